@@ -43,6 +43,8 @@ type Options struct {
 	Listen string
 	// WebhookListen is the address at which Git hosts announce pushes. Empty means none.
 	WebhookListen string
+	// ProfileListen is the address of /debug/pprof/. Empty means none.
+	ProfileListen string
 	// CacheDir holds what can be fetched or rendered again.
 	CacheDir string
 	// Namespace is the agent's own. It holds the inventories and the Lease.
@@ -104,6 +106,11 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer stopWebhooks()
+	stopProfiles, err := ag.serveProfiles(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopProfiles()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	ag.Logger.Info("starting", "version", version.String(), "listen", listener.Addr().String())

@@ -1,10 +1,13 @@
 package agent
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"time"
 )
 
@@ -15,6 +18,22 @@ func (ag *agent) serve(listener net.Listener) func() {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", ag.readyz)
 	return ag.start(&http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}, listener)
+}
+
+// serveProfiles has a listener of its own: whoever may scrape metrics need not be able to keep the profiler running.
+func (ag *agent) serveProfiles(ctx context.Context) (stop func(), err error) {
+	if ag.ProfileListen == "" {
+		return func() {}, nil
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", ag.ProfileListen)
+	if err != nil {
+		return nil, fmt.Errorf("--pprof: %w", err)
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	return ag.start(&http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}, listener), nil
 }
 
 func (ag *agent) start(server *http.Server, listener net.Listener) (stop func()) {

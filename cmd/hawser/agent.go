@@ -36,6 +36,7 @@ func newAgentCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&o.Listen, "listen", ":8080", "address of /metrics, /healthz and /readyz")
 	flags.StringVar(&o.WebhookListen, "webhook-listen", "", "address at which Git hosts announce pushes, such as :8081 (default: off)")
+	flags.StringVar(&o.ProfileListen, "pprof", "", "address of Go's profiles under /debug/pprof/, such as localhost:6060 (default: off)")
 	flags.StringVar(&o.CacheDir, "cache-dir", defaultCacheDir(), "folder for fetched commits and rendered objects; it may be deleted at any time")
 	flags.BoolVar(&o.LeaderElect, "leader-elect", true, "sync only while holding the Lease, so that several replicas can run")
 	flags.StringVar(&o.Namespace, "namespace", "hawser-system", "the agent's own namespace, which holds the inventories")
