@@ -12,6 +12,8 @@ PKG ?= ./...
 TESTFLAGS ?=
 SEED ?= 0
 STEPS ?= 1000
+BENCH ?= Default
+BENCHFLAGS ?=
 
 CONTROLLER_GEN_VERSION := 0.23.0
 GOLANGCI_LINT_VERSION := 2.12.2
@@ -24,7 +26,7 @@ HAS_CC = $(shell command -v $(firstword $(shell go env CC)))
 
 export CGO_ENABLED := 0
 
-.PHONY: help build test soak lint generate demo tools control-plane image deploy dist
+.PHONY: help build test soak bench lint generate demo tools control-plane image deploy dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -41,7 +43,7 @@ demo: build control-plane ## Run the agent against a throwaway control plane and
 # Results are never cached: Go cannot see that a test runs a binary built from other packages.
 test: tools ## Run every test (PKG=./render and TESTFLAGS='-run X' narrow it)
 	$(if $(HAS_CC),,@echo 'There is no C compiler, so the race detector is off.')
-	@all=$$(go list $(PKG)); status=0; log=$$(mktemp); trap 'rm -f "$$log"' EXIT; \
+	@all=$$(go list $(PKG) | sed '\|/internal/bench$$|d'); status=0; log=$$(mktemp); trap 'rm -f "$$log"' EXIT; \
 	units=$$(grep -v '/internal/e2e$$' <<<"$$all" || true); \
 	if [[ $$units != "$$all" ]]; then go test -count=1 -timeout 40m $(TESTFLAGS) ./internal/e2e $(if $(HAS_CC),-race-agent); fi >"$$log" 2>&1 & \
 	if [[ $$units ]]; then $(if $(HAS_CC),CGO_ENABLED=1 go test -race,go test) -count=1 -timeout 20m $(TESTFLAGS) $$units || status=1; fi; \
@@ -49,6 +51,9 @@ test: tools ## Run every test (PKG=./render and TESTFLAGS='-run X' narrow it)
 
 soak: control-plane ## Run the fault test for STEPS steps (SEED=N repeats a run)
 	go test ./internal/e2e -count=1 -timeout 0 -v -run '^TestSoak$$' -soak.seed $(SEED) -soak.steps $(STEPS) -patience 6m $(TESTFLAGS)
+
+bench: control-plane ## Measure the agent (BENCH=Growth/mono and BENCHFLAGS='-growth.apps 10000' choose what)
+	go test ./internal/bench -timeout 0 -bench '$(BENCH)' -benchtime 1x $(BENCHFLAGS)
 
 lint: $(GOLANGCI_LINT) ## Compile, vet and lint
 	go build $(PKG)

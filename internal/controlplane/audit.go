@@ -36,13 +36,16 @@ type Request struct {
 // Requests returns, oldest first, every finished request since the start by
 // anyone but the administrator and the cluster's own components. A watch
 // appears when it ends.
-func (c *Cluster) Requests() ([]Request, error) {
+func (c *Cluster) Requests() ([]Request, error) { return c.RequestsAfter(0) }
+
+// RequestsAfter is Requests without the first n, which an earlier call returned.
+func (c *Cluster) RequestsAfter(n int) ([]Request, error) {
 	c.audit.mu.Lock()
 	defer c.audit.mu.Unlock()
 	if err := c.audit.catchUp(); err != nil {
 		return nil, fmt.Errorf("read the audit log: %w", err)
 	}
-	return slices.Clone(c.audit.requests), nil
+	return slices.Clone(c.audit.requests[n:]), nil
 }
 
 type auditLog struct {

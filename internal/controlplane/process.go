@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -18,6 +19,8 @@ type Process struct {
 	name string
 	cmd  *exec.Cmd
 	done chan struct{}
+	// terminated says that its end was asked for.
+	terminated atomic.Bool
 }
 
 // Run starts cmd in the cluster's folder, with its output in NAME.log. Stop
@@ -41,7 +44,7 @@ func (c *Cluster) Run(name string, cmd *exec.Cmd) (*Process, error) {
 	return p, nil
 }
 
-// Err names the processes that have ended, with the end of their logs.
+// Err names the processes that have ended unasked, with the end of their logs.
 func (c *Cluster) Err() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -49,7 +52,9 @@ func (c *Cluster) Err() error {
 	for _, p := range c.processes {
 		select {
 		case <-p.done:
-			errs = append(errs, fmt.Errorf("%s ended (%s):\n%s", p.name, p.cmd.ProcessState, p.Tail()))
+			if !p.terminated.Load() {
+				errs = append(errs, fmt.Errorf("%s ended (%s):\n%s", p.name, p.cmd.ProcessState, p.Tail()))
+			}
 		default:
 		}
 	}
@@ -68,6 +73,7 @@ func (p *Process) Tail() string {
 // Terminate sends SIGTERM, and kills the process if it outlasts grace. The
 // result is nil only if it exited with status 0.
 func (p *Process) Terminate(grace time.Duration) error {
+	p.terminated.Store(true)
 	_ = p.cmd.Process.Signal(syscall.SIGTERM)
 	defer time.AfterFunc(grace, p.kill).Stop()
 	<-p.done
