@@ -21,6 +21,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"hawser.dev/hawser/internal/fence"
 	"hawser.dev/hawser/internal/fields"
 	"hawser.dev/hawser/internal/hosts"
 	"hawser.dev/hawser/internal/inputs"
@@ -28,6 +29,7 @@ import (
 	"hawser.dev/hawser/internal/kube"
 	"hawser.dev/hawser/internal/notify"
 	"hawser.dev/hawser/internal/poll"
+	"hawser.dev/hawser/internal/shard"
 	"hawser.dev/hawser/internal/version"
 	"hawser.dev/hawser/internal/webhook"
 	"hawser.dev/hawser/metrics"
@@ -53,6 +55,8 @@ type Options struct {
 	Instance string
 	// LeaderElect makes replicas take turns.
 	LeaderElect bool
+	// Shard makes replicas divide the Apps among themselves instead. It needs LeaderElect.
+	Shard bool
 	// TrustedNamespaces are patterns of the namespaces whose Apps may act as the agent. The default is Namespace.
 	TrustedNamespaces []string
 	// AllowedHosts are patterns of the hosts that Apps may send the agent to. With none, all are allowed.
@@ -77,11 +81,16 @@ type agent struct {
 	apps    *registry
 	// webhooks is nil without a listener.
 	webhooks *webhook.Receiver
+	// member is nil unless replicas share the Apps.
+	member     *shard.Member
+	fence      *fence.Fence
+	precedence *precedence
 
 	// These are set once the agent leads.
 	key     inventory.Key
 	home    *cluster
 	homeID  string
+	shelf   *inventory.Shelf
 	remotes *remotes
 	poller  *poll.Poller
 	inputs  *inputs.Cache
@@ -115,8 +124,11 @@ func Run(ctx context.Context, o Options) error {
 	defer stop()
 	ag.Logger.Info("starting", "version", version.String(), "listen", listener.Addr().String())
 	go kube.Follow(ctx, ag.client, kube.Apps.At("", ""), kube.Query{}, ag.apps)
-	if o.LeaderElect {
-		return ag.whileLeader(ctx, ag.lead)
+	switch {
+	case o.Shard:
+		return ag.whileMember(ctx)
+	case o.LeaderElect:
+		return ag.whileLeader(ctx)
 	}
 	ag.lead(ctx)
 	return nil
@@ -126,7 +138,7 @@ func newAgent(o Options) (*agent, error) {
 	if len(o.TrustedNamespaces) == 0 {
 		o.TrustedNamespaces = []string{o.Namespace}
 	}
-	ag := &agent{Options: o}
+	ag := &agent{Options: o, fence: fence.New(), precedence: newPrecedence()}
 	if err := errors.Join(o.validate(), os.MkdirAll(ag.vaultDir(), 0o700)); err != nil {
 		return nil, err
 	}
@@ -135,6 +147,12 @@ func newAgent(o Options) (*agent, error) {
 	var err error
 	if ag.client, err = ag.connect(o.Config); err != nil {
 		return nil, err
+	}
+	if o.Shard {
+		if ag.member, err = ag.newMember(); err != nil {
+			return nil, err
+		}
+		ag.metrics.ReportShards(ag.countShards)
 	}
 	if ag.sources, err = source.NewPool(source.Options{
 		Dir: filepath.Join(o.CacheDir, "git"), AllowedHosts: o.AllowedHosts, MaxRepositorySize: o.MaxRepositorySize, MaxFileSize: o.Limits.FileSize,
@@ -151,6 +169,9 @@ func (o Options) validate() error {
 	}
 	if err := hosts.Allowed(o.AllowedHosts).Validate(); err != nil {
 		return fmt.Errorf("--allowed-hosts: %w", err)
+	}
+	if o.Shard && !o.LeaderElect {
+		return errors.New("--shard works through Leases, so it cannot go with --leader-elect=false")
 	}
 	if o.AuditInterval < 0 {
 		return fmt.Errorf("--audit-interval %s: it must not be negative", o.AuditInterval)
@@ -211,6 +232,7 @@ func (ag *agent) settleIn(ctx context.Context) (err error) {
 	if ag.homeID, err = ag.home.identify(ctx); err != nil {
 		return err
 	}
+	ag.shelf = inventory.NewShelf(ctx, ag.client, ag.Namespace)
 	ag.remotes = &remotes{agent: ag, ctx: ctx, open: map[[sha256.Size]byte]*remote{}}
 	ag.poller = poll.New(ctx, ag.sources, ag.observeGit)
 	ag.inputs = inputs.New(ctx, ag.client)

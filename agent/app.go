@@ -29,7 +29,7 @@ type app struct {
 	id       string
 	renderer *engine.Renderer
 	log      *slog.Logger
-	poke     chan struct{} // tells a turn that is waiting for a render of a wake
+	poke     chan struct{} // tells a turn that is waiting of a wake
 
 	mu           sync.Mutex
 	object       *v1alpha1.HawserApp // never changed in place; nil once the App is gone
@@ -46,13 +46,20 @@ type app struct {
 	synced       bool
 
 	// What other Apps see and do.
-	holdings           atomic.Pointer[holdings]
-	outlook            atomic.Pointer[outlook]
-	follows            map[types.NamespacedName]bool // guarded by the registry's mutex
-	looking            sync.Mutex
-	nudged, superseded atomic.Bool
+	holdings atomic.Pointer[holdings]
+	outlook  atomic.Pointer[outlook]
+	loan     loan
+	looking  sync.Mutex
+	// serving is true while this replica runs the App's loop.
+	serving, nudged, superseded atomic.Bool
 
-	loop *loop // belongs to the running goroutine
+	// The registry's mutex guards these.
+	follows    map[types.NamespacedName]bool
+	repository string
+
+	// These belong to the running goroutine.
+	loop *loop
+	seat seat
 }
 
 func newApp(ag *agent, name types.NamespacedName) *app {
@@ -152,23 +159,46 @@ func (a *app) nextTurn(term context.Context, interrupt context.CancelCauseFunc) 
 	defer a.mu.Unlock()
 	a.running = a.woken && term.Err() == nil
 	a.woken, a.interrupt = false, interrupt
+	select {
+	case <-a.poke:
+	default:
+	}
 	return a.object, a.running
 }
 
 // turn runs the loop once, and returns when it wants to run again.
 func (a *app) turn(ctx context.Context, object *v1alpha1.HawserApp) time.Time {
 	if a.loop != nil && (object == nil || object.UID != a.loop.object.UID) {
-		a.loop.close()
-		a.loop = nil
+		a.closeLoop()
 	}
-	if object == nil {
+	served, again := object, time.Time{}
+	if a.agent.member != nil {
+		served, again = a.takeSeat(ctx, object)
+	}
+	if object == nil && again.IsZero() {
 		a.agent.apps.forget(a)
-		return time.Time{}
+	}
+	if served == nil {
+		return again
 	}
 	if a.loop == nil {
-		a.loop = newLoop(a, object)
+		a.loop = newLoop(a, served)
+		a.serving.Store(true)
 	}
-	return a.loop.turn(ctx, object)
+	return a.loop.turn(ctx, served)
+}
+
+// closeLoop forgets all that the loop knew, which another replica is about to make untrue.
+func (a *app) closeLoop() {
+	if a.loop == nil {
+		return
+	}
+	a.serving.Store(false)
+	a.superseded.Store(false)
+	a.loop.close()
+	a.loop = nil
+	a.renderer.Forget()
+	a.change(func() { a.lastPoll, a.expectPolls = time.Time{}, time.Time{} })
 }
 
 func (a *app) sleepUntil(when time.Time) {

@@ -14,15 +14,10 @@ import (
 	"hawser.dev/hawser/internal/live"
 	"hawser.dev/hawser/internal/reason"
 	"hawser.dev/hawser/internal/version"
-	"hawser.dev/hawser/metrics"
 )
 
-const (
-	// workers is how many Apps render and apply at once on one cluster.
-	workers = 16
-	// identifyTimeout is how long a cluster may take to answer before it counts as unreachable.
-	identifyTimeout = 10 * time.Second
-)
+// identifyTimeout is how long a cluster may take to answer before it counts as unreachable.
+const identifyTimeout = 10 * time.Second
 
 // A cluster is a target of Apps. It has workers of its own, so that its trouble holds up no other.
 type cluster struct {
@@ -30,8 +25,7 @@ type cluster struct {
 	server  string
 	watcher *live.Watcher
 	// Syncs take workers, and comparisons take inspectors.
-	workers, inspectors chan struct{}
-	metrics             *metrics.Set
+	workers, inspectors *crew
 
 	identity sync.Mutex
 	id       string
@@ -43,6 +37,7 @@ type cluster struct {
 func (ag *agent) connect(config *rest.Config) (*kube.Client, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = "hawser/" + version.String()
+	config.Dial = ag.fence.Guard(config.Dial)
 	config.Wrap(ag.metrics.CountRequests)
 	return kube.Connect(config)
 }
@@ -50,7 +45,7 @@ func (ag *agent) connect(config *rest.Config) (*kube.Client, error) {
 func (ag *agent) newCluster(ctx context.Context, client *kube.Client, server string) *cluster {
 	return &cluster{
 		client: client, server: server, watcher: live.New(ctx, client, ag.people(), ag.apps.healthChecks),
-		workers: make(chan struct{}, workers), inspectors: make(chan struct{}, workers), metrics: ag.metrics,
+		workers: newCrew(ag.metrics), inspectors: newCrew(ag.metrics),
 	}
 }
 
@@ -87,19 +82,6 @@ func (c *cluster) askIdentity(ctx context.Context) (string, error) {
 		return "", reason.ClusterUnreachable.Errorf("reach %s: %w", c.server, err)
 	}
 	return cmp.Or(string(system.UID), c.server), nil
-}
-
-// hire waits for a worker, and returns the function that frees it.
-func (c *cluster) hire(ctx context.Context, pool chan struct{}) (func(), error) {
-	c.metrics.Queued.Inc()
-	defer c.metrics.Queued.Dec()
-	select {
-	case pool <- struct{}{}:
-		c.metrics.Running.Inc()
-		return func() { c.metrics.Running.Dec(); <-pool }, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
 }
 
 // remotes are the other clusters. Apps share one only if their kubeconfigs are equal.

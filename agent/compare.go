@@ -16,7 +16,7 @@ import (
 
 // inspect is compare with a worker of its own, so that no sync stands between an edit and its repair.
 func (l *loop) inspect(ctx context.Context, t target, refs []apply.Ref) ([]apply.Drift, error) {
-	free, err := t.hire(ctx, t.inspectors)
+	free, err := t.inspectors.hire(ctx)
 	if err != nil {
 		return nil, err
 	}

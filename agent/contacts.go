@@ -16,6 +16,7 @@ import (
 type contacts struct {
 	resolver
 	hook      hook
+	guest     bool // another replica serves the App
 	receivers []receiver
 	tracker   *notify.Tracker
 	queue     *notify.Queue

@@ -165,7 +165,7 @@ func (l *loop) mustOrphan(ctx context.Context) (bool, error) {
 }
 
 func (l *loop) disposeOfObjects(ctx context.Context, t target, orphan bool) error {
-	free, err := t.hire(ctx, t.workers)
+	free, err := t.workers.hire(ctx)
 	if err != nil {
 		return err
 	}

@@ -70,7 +70,7 @@ func (l *loop) unfollow() {
 }
 
 func (l *loop) want(ctx context.Context) (want poll.Want, err error) {
-	want = poll.Want{Selector: source.Selector{Ref: l.object.Spec.Source.Ref, Semver: l.object.Spec.Source.Semver}, Timeout: l.timeout()}
+	want = poll.Want{Selector: selectorOf(l.object), Timeout: l.timeout()}
 	if want.Schedule, err = schedule.Parse(l.object.Spec.Schedule); err != nil {
 		return want, err
 	}
@@ -81,6 +81,10 @@ func (l *loop) want(ctx context.Context) (want poll.Want, err error) {
 	}
 	want.Remote, err = l.remote(ctx)
 	return want, err
+}
+
+func selectorOf(app *v1alpha1.HawserApp) source.Selector {
+	return source.Selector{Ref: app.Spec.Source.Ref, Semver: app.Spec.Source.Semver}
 }
 
 func (l *loop) timeout() time.Duration {

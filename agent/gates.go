@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ import (
 )
 
 // admit says whether a change may be applied now. It is asked only when there is one.
-func (l *loop) admit(commit string) error {
+func (l *loop) admit(ctx context.Context, commit string) error {
 	windows, err := windowsOf(l.object)
 	if err != nil {
 		return err
@@ -30,7 +31,7 @@ func (l *loop) admit(commit string) error {
 	needed, err := l.dependencies()
 	for _, name := range needed {
 		if err == nil {
-			err = l.checkDependency(name, commit)
+			err = l.checkDependency(ctx, name, commit)
 		}
 	}
 	return err
@@ -92,12 +93,12 @@ func describePath(path []types.NamespacedName) string {
 }
 
 // checkDependency tells a tenant no more of another's App than that it is not ready.
-func (l *loop) checkDependency(name types.NamespacedName, commit string) error {
+func (l *loop) checkDependency(ctx context.Context, name types.NamespacedName, commit string) error {
 	other := l.agent.apps.object(name)
 	if other == nil || !isReady(other) {
 		return reason.DependencyNotReady.Errorf("waiting for App %s to exist and be Ready", name)
 	}
-	if l.sharesSource(other) && other.Status.Commit != commit && !l.isAhead(name, other) {
+	if l.sharesSource(other) && other.Status.Commit != commit && !l.isAhead(ctx, name, other, commit) {
 		l.wakeAt(l.nextPoll())
 		return reason.DependencyNotReady.Errorf("waiting for App %s to be Ready at %s", name, short(commit))
 	}
@@ -120,10 +121,17 @@ func (l *loop) sharesSource(other *v1alpha1.HawserApp) bool {
 var usualHeads = []string{"main", "master"}
 
 // isAhead is true of a dependency that has applied what the same or a later poll found, and will never be at this App's commit.
-func (l *loop) isAhead(name types.NamespacedName, other *v1alpha1.HawserApp) bool {
+func (l *loop) isAhead(ctx context.Context, name types.NamespacedName, other *v1alpha1.HawserApp, commit string) bool {
 	a := l.agent.apps.find(name)
 	if a == nil || other.Status.Pinned {
 		return false
+	}
+	if a.servedElsewhere() {
+		_, tip, err := l.subscription.Tips(ctx, selectorOf(other))
+		if err == nil && tip != other.Status.Commit {
+			a.call()
+		}
+		return err == nil && tip == other.Status.Commit && tip != commit
 	}
 	theirs := a.news()
 	return theirs.Revision.Commit == other.Status.Commit && !theirs.Began.Before(l.news().Began) && l.news().Revision.Commit != theirs.Revision.Commit

@@ -3,9 +3,9 @@ package agent
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -14,17 +14,15 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"hawser.dev/hawser/internal/fence"
+	"hawser.dev/hawser/internal/shard"
 )
 
-const (
-	leaseName     = "hawser"
-	leaseDuration = 15 * time.Second
-	renewDeadline = 10 * time.Second
-	renewPeriod   = 2 * time.Second
-)
+const renewDeadline = 10 * time.Second
 
-// whileLeader waits for the Lease and calls lead. It gives the Lease up only after lead has returned.
-func (ag *agent) whileLeader(ctx context.Context, lead func(context.Context)) error {
+// whileLeader waits for the Lease and leads. It gives the Lease up only after its syncs have ended.
+func (ag *agent) whileLeader(ctx context.Context) error {
 	elected := make(chan context.Context, 1)
 	elector, err := ag.elector(elected)
 	if err != nil {
@@ -39,13 +37,24 @@ func (ag *agent) whileLeader(ctx context.Context, lead func(context.Context)) er
 		return nil
 	case term := <-elected:
 		ag.Logger.Info("became the leader")
-		term, end := context.WithCancel(term)
-		defer context.AfterFunc(ctx, end)()
-		lead(term)
-		end()
+		defer context.AfterFunc(term, ag.fence.Shut)()
+		return ag.leadBehindFence(ctx)
 	}
-	if ctx.Err() == nil {
-		return errors.New("lost the Lease")
+}
+
+// leadBehindFence syncs Apps until ctx ends, or the fence shuts.
+func (ag *agent) leadBehindFence(ctx context.Context) error {
+	term, end := context.WithCancel(ctx)
+	defer end()
+	go func() {
+		select {
+		case <-ag.fence.Done():
+			end()
+		case <-term.Done():
+		}
+	}()
+	if ag.lead(term); ctx.Err() == nil {
+		return fence.ErrShut
 	}
 	return nil
 }
@@ -57,17 +66,48 @@ func (ag *agent) elector(elected chan<- context.Context) (*leaderelection.Leader
 	if err != nil {
 		return nil, err
 	}
-	host, _ := os.Hostname()
 	return leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: ag.Namespace, Name: leaseName},
+		Lock: fencedLock{fence: ag.fence, Interface: &resourcelock.LeaseLock{
+			LeaseMeta:  metav1.ObjectMeta{Namespace: ag.Namespace, Name: shard.RosterName},
 			Client:     leases,
-			LockConfig: resourcelock.ResourceLockConfig{Identity: host + "-" + strings.ToLower(rand.Text()[:8])},
-		},
-		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: renewPeriod, ReleaseOnCancel: true,
+			LockConfig: resourcelock.ResourceLockConfig{Identity: newIdentity()},
+		}},
+		LeaseDuration: fence.LeaseDuration, RenewDeadline: renewDeadline, RetryPeriod: fence.RenewPeriod, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(term context.Context) { elected <- term },
 			OnStoppedLeading: func() {},
 		},
 	})
+}
+
+var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
+
+// newIdentity returns a DNS label that begins with the pod's name.
+func newIdentity() string {
+	host, _ := os.Hostname()
+	host = notInLabel.ReplaceAllString(strings.ToLower(host), "-")
+	return strings.TrimLeft(host[:min(len(host), 54)]+"-", "-") + strings.ToLower(rand.Text()[:8])
+}
+
+// A fencedLock extends the fence with each write of the Lease.
+type fencedLock struct {
+	resourcelock.Interface
+	fence *fence.Fence
+}
+
+func (l fencedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.extendBy(func() error { return l.Interface.Create(ctx, record) })
+}
+
+func (l fencedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.extendBy(func() error { return l.Interface.Update(ctx, record) })
+}
+
+func (l fencedLock) extendBy(write func() error) error {
+	began := time.Now()
+	err := write()
+	if err == nil {
+		l.fence.Extend(began)
+	}
+	return err
 }

@@ -20,13 +20,15 @@ type loop struct {
 	resolver           // with the App as of the start of this turn
 	next     time.Time // when to take another turn unasked
 
-	ledger  *inventory.Ledger
-	vault   vault.File
-	away    *remote // the target, unless that is the agent's own cluster
-	report  report
-	written written
+	ledger     *inventory.Ledger
+	vault      vault.File
+	away       *remote // the target, unless that is the agent's own cluster
+	report     report
+	written    written
+	yieldUntil time.Time // how long a write of status lets other Apps go first
 
-	contacts *contacts
+	contacts  *contacts
+	stopCalls func()
 
 	watching   watching
 	catchingUp time.Time // until when repairs wait for a sync
@@ -53,6 +55,12 @@ func newLoop(a *app, object *v1alpha1.HawserApp) *loop {
 		vault:    vault.File{Path: filepath.Join(ag.vaultDir(), a.owner.ID()), Key: ag.key.For("vault " + a.owner.ID())},
 		report:   report{status: *object.Status.DeepCopy(), announced: object.Status.Health},
 	}
+	if object.Status.Digest != "" {
+		l.ledger = inventory.NewLedger(ag.shelf.Secrets(a.owner))
+	}
+	if l.stopCalls = func() {}; ag.member != nil {
+		l.stopCalls = ag.member.Listen(a.id, func() { a.hurry(); a.retrySoon() })
+	}
 	a.change(func() { a.counts, a.synced, a.lastSuccess = metrics.Counts{}, false, l.report.lastSuccess() })
 	return l
 }
@@ -64,6 +72,7 @@ func (ag *agent) observeRender() func() {
 }
 
 func (l *loop) close() {
+	l.stopCalls()
 	l.unfollow()
 	l.unwatch()
 	l.reader.Close()
@@ -152,7 +161,7 @@ func (l *loop) notePollsExpected() {
 		if l.object.Suspended() {
 			l.expectPolls = time.Time{}
 		} else if l.expectPolls.IsZero() {
-			l.expectPolls = time.Now()
+			l.expectPolls = l.report.pollsFailingSince()
 		}
 	})
 }

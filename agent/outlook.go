@@ -1,44 +1,15 @@
 package agent
 
 import (
-	"bytes"
 	"context"
-	"slices"
 	"time"
 
 	"hawser.dev/hawser/apply"
-	"hawser.dev/hawser/internal/inventory"
 	"hawser.dev/hawser/internal/reason"
 )
 
-// outlookLife is long enough for all the Apps of one commit to ask.
+// outlookLife is for how long an outlook is kept after its last use, which is enough for all the Apps of one commit to ask.
 const outlookLife = 10 * time.Second
-
-// holdings are what an App's peers may know of its inventory. They never change.
-type holdings struct {
-	cluster           string
-	settled           bool
-	notes             []byte
-	rendered, offered []apply.Ref // sorted
-}
-
-func contains(sorted []apply.Ref, ref apply.Ref) bool {
-	_, found := slices.BinarySearchFunc(sorted, ref, apply.Ref.Compare)
-	return found
-}
-
-func (a *app) holdingsNow() *holdings { return a.holdings.Load() }
-
-// share shows the inventory to peers. Unless forced, it does so only if that has evidently changed.
-func (l *loop) share(state *inventory.State, force bool) {
-	if was := l.holdingsNow(); !force && was != nil && was.settled == state.Settled && bytes.Equal(was.notes, state.Notes) {
-		return
-	}
-	l.holdings.Store(&holdings{
-		cluster: state.Cluster, settled: state.Settled, notes: state.Notes,
-		rendered: state.Refs(func(e inventory.Entry) bool { return e.Leaving == "" }), offered: state.Refs(inventory.Entry.IsOffered),
-	})
-}
 
 // A question asks what an App would apply to a cluster at a commit of a remote.
 type question struct {
@@ -52,6 +23,7 @@ type outlook struct {
 	peer       bool // false if the App does not read that remote
 	refs       []apply.Ref
 	err        error
+	expiry     *time.Timer
 }
 
 func (o *outlook) renders(ref apply.Ref) bool { return contains(o.refs, ref) }
@@ -65,6 +37,7 @@ func (a *app) outlookAt(ctx context.Context, q question) *outlook {
 		return &outlook{}
 	}
 	if o := a.outlook.Load(); o != nil && o.question == q && o.generation == object.Generation {
+		o.expiry.Reset(outlookLife)
 		return o
 	}
 	r := &resolver{app: a, object: object, reader: a.agent.inputs.Reader(func() {})}
@@ -74,9 +47,12 @@ func (a *app) outlookAt(ctx context.Context, q question) *outlook {
 		o.peer = true
 		o.refs, o.err = r.refsAt(ctx, q)
 	}
+	if a.servedElsewhere() {
+		a.renderer.Forget()
+	}
 	if ctx.Err() == nil && (o.err == nil || isFinalReason(reason.Of(o.err))) {
+		o.expiry = time.AfterFunc(outlookLife, func() { a.outlook.CompareAndSwap(o, nil) })
 		a.outlook.Store(o)
-		time.AfterFunc(outlookLife, func() { a.outlook.CompareAndSwap(o, nil) })
 	}
 	return o
 }
@@ -101,7 +77,7 @@ func (r *resolver) refsAt(ctx context.Context, q question) ([]apply.Ref, error) 
 	if job.Files = snapshot.FS; r.object.Spec.Target.KubeconfigSecretRef == nil {
 		job.Applier.Cluster = (*apply.Cluster)(r.impersonate(r.agent.client))
 	}
-	if held := r.holdingsNow(); held != nil && held.settled && job.Matches(held.notes) {
+	if held := r.holdingsWithin(ctx, outlookLife); held != nil && held.settled && job.Matches(held.notes) {
 		return held.rendered, nil
 	}
 	return job.Refs(ctx)

@@ -1,10 +1,14 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -13,6 +17,7 @@ import (
 	"hawser.dev/hawser/internal/marks"
 	"hawser.dev/hawser/internal/poll"
 	"hawser.dev/hawser/internal/reason"
+	"hawser.dev/hawser/internal/schedule"
 	"hawser.dev/hawser/source"
 )
 
@@ -21,12 +26,21 @@ type peers struct {
 	self   *app
 	object *v1alpha1.HawserApp
 	question
+	subscription *poll.Subscription
 	// parting is set for an App that is being deleted, which waits for nobody.
 	parting bool
+	// patience tells until when Apps on other replicas are waited for.
+	patience func() time.Time
 }
 
+// replicaPatience is how long another replica gets to learn of a commit.
+const replicaPatience = 5 * time.Second
+
 func (l *loop) peers(t target, commit string) *peers {
-	return &peers{self: l.app, object: l.object, question: question{l.following.credentials, commit, t.id}}
+	return &peers{
+		self: l.app, object: l.object, question: question{l.following.credentials, commit, t.id}, subscription: l.subscription,
+		patience: sync.OnceValue(func() time.Time { return time.Now().Add(replicaPatience) }),
+	}
 }
 
 // credentialsKey is equal for remotes that differ only in whether they have submodules.
@@ -35,58 +49,100 @@ func credentialsKey(remote source.Remote) string {
 	return remote.Key()
 }
 
-// includes makes the tests that cost nothing. The outlook compares credentials.
-func (p *peers) includes(other *app) bool {
-	object, held := other.current(), other.holdingsNow()
-	if other == p.self || object == nil || object.DeletionTimestamp != nil || object.Spec.Source.URL != p.object.Spec.Source.URL {
-		return false
+// candidate makes the tests that cost nothing.
+func (p *peers) candidate(other *app) bool {
+	object := other.current()
+	return p.commit != "" && other != p.self && object != nil && object.DeletionTimestamp == nil &&
+		object.Spec.Source.URL == p.object.Spec.Source.URL && p.self.agent.apps.successorOf(other.name) == nil
+}
+
+// includes tests a candidate's ref and cluster. The outlook compares credentials.
+func (p *peers) includes(ctx context.Context, other *app) (bool, error) {
+	object := other.current()
+	if object == nil {
+		return false, nil
 	}
-	mine, theirs := p.object.Spec.Source, object.Spec.Source
-	sameRef := (mine.Ref == theirs.Ref && mine.Semver == theirs.Semver) || other.newest() == p.commit
-	return sameRef && p.sameCluster(object, held) && p.self.agent.apps.successorOf(other.name) == nil
+	if selectorOf(object) != selectorOf(p.object) {
+		if _, level, err := p.newestOf(ctx, other); err != nil || !level {
+			return false, err
+		}
+	}
+	return p.sameCluster(ctx, other, object)
+}
+
+// newestOf returns the commit that another App is applying or about to, and whether it keeps level with this one.
+func (p *peers) newestOf(ctx context.Context, other *app) (commit string, level bool, err error) {
+	object := other.current()
+	if !other.servedElsewhere() || object == nil || object.Suspended() {
+		commit = other.newest()
+		return commit, commit == p.commit, nil
+	}
+	if times, err := schedule.Parse(object.Spec.Schedule); err != nil || !times.Eager() || object.Annotations[v1alpha1.PinAnnotation] != "" {
+		commit = object.Status.AttemptedCommit
+		return commit, commit == p.commit, nil
+	}
+	own, commit, err := p.subscription.Tips(ctx, selectorOf(object))
+	return commit, commit != "" && (commit == p.commit || commit == own), err
 }
 
 // sameCluster never asks a cluster, which may not answer.
-func (p *peers) sameCluster(other *v1alpha1.HawserApp, held *holdings) bool {
-	mine, theirs := p.object.Spec.Target.KubeconfigSecretRef, other.Spec.Target.KubeconfigSecretRef
+func (p *peers) sameCluster(ctx context.Context, other *app, object *v1alpha1.HawserApp) (bool, error) {
+	mine, theirs := p.object.Spec.Target.KubeconfigSecretRef, object.Spec.Target.KubeconfigSecretRef
 	if theirs == nil {
-		return p.cluster == p.self.agent.homeID
+		return p.cluster == p.self.agent.homeID, nil
 	}
-	return (held != nil && held.cluster == p.cluster) || (other.Namespace == p.object.Namespace && reflect.DeepEqual(mine, theirs))
+	if object.Namespace == p.object.Namespace && reflect.DeepEqual(mine, theirs) {
+		return true, nil
+	}
+	held := other.holdingsWithin(ctx, outlookLife)
+	if held == nil {
+		return false, errors.New("its inventory cannot be read")
+	}
+	return held.cluster == p.cluster, nil
 }
 
 // Wanted implements apply.Peers.
 func (p *peers) Wanted(ctx context.Context, refs []apply.Ref) (map[apply.Ref]string, error) {
 	wanted := map[apply.Ref]string{}
-	for _, other := range p.self.agent.apps.all() {
-		if p.commit == "" || !p.includes(other) {
+	candidates := slices.DeleteFunc(p.self.agent.apps.all(), func(other *app) bool { return !p.candidate(other) })
+	borrowAll(ctx, candidates)
+	for _, other := range candidates {
+		view := p.outlookOf(ctx, other)
+		if view.err == nil && !slices.ContainsFunc(refs, view.renders) {
 			continue
 		}
-		q := p.question
-		if _, pinned := p.object.Annotations[v1alpha1.PinAnnotation]; pinned {
-			if q.commit = other.newest(); q.commit == "" { // The others do not go back with it.
-				continue
-			}
-		}
-		view := other.outlookAt(ctx, q)
 		entitled := p.entitlement(ctx, other)
-		if view.err != nil && !p.parting && waitsFor(other, view.err) && slices.ContainsFunc(refs, entitled) {
+		if view.err != nil && !p.parting && waitsFor(ctx, other, view.err) && slices.ContainsFunc(refs, entitled) {
 			// Its error may quote what is none of this App's business.
-			return nil, fmt.Errorf("the App %s may be taking objects over, and cannot be rendered at %s", p.nameOf(other), short(q.commit))
+			return nil, fmt.Errorf("the App %s may be taking objects over, and cannot be rendered at %s", p.nameOf(other), short(cmp.Or(view.commit, p.commit)))
 		}
 		for _, ref := range refs {
 			if view.renders(ref) && entitled(ref) {
 				wanted[ref] = p.nameOf(other)
 				other.retrySoon()
+				other.call()
 			}
 		}
 	}
 	return wanted, context.Cause(ctx)
 }
 
+// outlookOf is empty for a candidate that is no peer.
+func (p *peers) outlookOf(ctx context.Context, other *app) *outlook {
+	q := p.question
+	included, err := p.includes(ctx, other)
+	if _, pinned := p.object.Annotations[v1alpha1.PinAnnotation]; pinned && included { // The others do not go back with it.
+		q.commit, _, err = p.newestOf(ctx, other)
+	}
+	if err != nil || !included || q.commit == "" {
+		return &outlook{err: err}
+	}
+	return other.outlookAt(ctx, q)
+}
+
 // waitsFor keeps an App whose path was always wrong from blocking the prunes of all.
-func waitsFor(other *app, err error) bool {
-	held := other.holdingsNow()
+func waitsFor(ctx context.Context, other *app, err error) bool {
+	held := other.holdingsWithin(ctx, outlookLife)
 	return held == nil || len(held.rendered) > 0 || reason.Of(err) != reason.PathNotFound
 }
 
@@ -125,14 +181,36 @@ func (p *peers) Yields(ctx context.Context, id string, ref apply.Ref) bool {
 		return true
 	}
 	owner := p.self.agent.apps.withID(id)
-	if owner == nil || p.commit == "" || !p.includes(owner) {
+	if owner == nil || !p.candidate(owner) {
 		return false
 	}
-	if held := owner.holdingsNow(); owner.newest() != p.commit && (held == nil || !contains(held.offered, ref)) {
+	if included, _ := p.includes(ctx, owner); !included {
 		return false
+	}
+	if newest, _, _ := p.newestOf(ctx, owner); newest != p.commit {
+		if held := owner.holdingsWithin(ctx, time.Second); held == nil || !contains(held.offered, ref) {
+			return false
+		}
 	}
 	view := owner.outlookAt(ctx, p.question)
-	return view.peer && view.err == nil && !view.renders(ref)
+	yields := view.peer && view.err == nil && !view.renders(ref)
+	if yields && owner.servedElsewhere() {
+		p.awaitCommit(ctx, owner)
+	}
+	return yields
+}
+
+// awaitCommit lets an App on another replica see the commit first. Otherwise it would take the loss of its object for drift.
+func (p *peers) awaitCommit(ctx context.Context, other *app) {
+	for called := false; ctx.Err() == nil && time.Now().Before(p.patience()); called = true {
+		if object := other.current(); object == nil || object.Status.AttemptedCommit == p.commit {
+			return
+		}
+		if !called {
+			other.call()
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
 func (a *app) sibling(name string) marks.Owner {

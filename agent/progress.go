@@ -67,7 +67,7 @@ func (p *progress) enter(ctx context.Context, stage engine.Stage) (err error) {
 	p.lend(stage == engine.Render)
 	if p.free == nil {
 		p.clock.Stop()
-		if p.free, err = p.cluster.hire(ctx, p.cluster.workers); err != nil {
+		if p.free, err = p.cluster.workers.hire(ctx); err != nil {
 			return err
 		}
 		p.clock.Reset(p.timeout)

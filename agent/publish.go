@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -32,8 +33,28 @@ func (l *loop) publish(ctx context.Context) error {
 		l.wakeAt(due)
 		return nil
 	}
+	if onlyCommitDiffers(current.Status, l.report.status) {
+		l.yieldUntil = cmp.Or(l.yieldUntil, time.Now().Add(rightOfWay))
+		done := l.agent.precedence.yield(ctx, l.yieldUntil, l.poke)
+		if done == nil {
+			return nil // Whatever came between brings another turn.
+		}
+		defer done()
+	}
+	l.yieldUntil = time.Time{}
 	l.report.announceHealth()
 	return l.writeStatus(ctx, l.report.status)
+}
+
+// onlyCommitDiffers is true of a status that records a commit which changed nothing.
+func onlyCommitDiffers(was, now v1alpha1.Status) bool {
+	sameState := slices.EqualFunc(was.Conditions, now.Conditions, func(a, b metav1.Condition) bool {
+		a.Message = b.Message
+		return equality.Semantic.DeepEqual(a, b)
+	})
+	changed := was.Commit != now.Commit
+	was.Commit, was.ShortCommit, was.AttemptedCommit, was.Conditions = now.Commit, now.ShortCommit, now.AttemptedCommit, now.Conditions
+	return changed && sameState && equality.Semantic.DeepEqual(was, now)
 }
 
 // spacing is the least time between the last write of status and the next.

@@ -21,13 +21,16 @@ import (
 
 // registry mirrors the cluster's Apps, and runs their loops while the agent leads.
 type registry struct {
-	agent  *agent
-	listed atomic.Bool
+	agent      *agent
+	listed     atomic.Bool
+	reshuffled chan struct{}
 
-	mu        sync.Mutex
-	apps      map[types.NamespacedName]*app
-	followers map[types.NamespacedName]map[*app]bool
-	heirs     map[*app][]string // the previous names of the Apps that have some
+	mu         sync.Mutex
+	apps       map[types.NamespacedName]*app
+	byID       map[string]*app
+	population map[string]int // how many Apps each repository has
+	followers  map[types.NamespacedName]map[*app]bool
+	heirs      map[*app][]string // the previous names of the Apps that have some
 
 	termMu sync.Mutex
 	term   context.Context //nolint:containedctx // It bounds the loops, which outlive any call.
@@ -35,16 +38,24 @@ type registry struct {
 }
 
 func newRegistry(ag *agent) *registry {
-	return &registry{agent: ag, apps: map[types.NamespacedName]*app{}, heirs: map[*app][]string{}, followers: map[types.NamespacedName]map[*app]bool{}}
+	return &registry{
+		agent: ag, reshuffled: make(chan struct{}, 1), apps: map[types.NamespacedName]*app{}, byID: map[string]*app{}, population: map[string]int{},
+		heirs: map[*app][]string{}, followers: map[types.NamespacedName]map[*app]bool{},
+	}
 }
 
 // run lets loops run until ctx ends, and waits for them.
 func (r *registry) run(ctx context.Context) {
 	r.setTerm(ctx)
-	for _, a := range r.all() {
-		a.wake()
+	for ctx.Err() == nil {
+		for _, a := range r.all() {
+			a.wake()
+		}
+		select {
+		case <-ctx.Done():
+		case <-r.reshuffled:
+		}
 	}
-	<-ctx.Done()
 	r.setTerm(nil) //nolint:staticcheck // Nil stands for no term.
 	r.loops.Wait()
 }
@@ -87,12 +98,7 @@ func (r *registry) find(name types.NamespacedName) *app {
 func (r *registry) withID(id string) *app {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, a := range r.apps {
-		if a.id == id {
-			return a
-		}
-	}
-	return nil
+	return r.byID[id]
 }
 
 func (r *registry) healthChecks(owner marks.Owner) health.Checks {
@@ -115,13 +121,16 @@ func (r *registry) flush(ctx context.Context) {
 	}
 }
 
-// scrape gives nothing on a standby, so that each App has one set of series.
+// scrape gives only the Apps that this replica serves, so that each has one set of series.
 func (r *registry) scrape() []metrics.App {
 	if !r.leading() {
 		return nil
 	}
 	var apps []metrics.App
 	for _, a := range r.all() {
+		if member := r.agent.member; member != nil && !member.Holds(a.id) {
+			continue
+		}
 		if m := a.scrape(); m.Object != nil {
 			apps = append(apps, m)
 		}
@@ -134,8 +143,19 @@ func (r *registry) forget(a *app) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if a.current() == nil && r.apps[a.name] == a {
-		delete(r.apps, a.name)
+		r.drop(a)
 	}
+}
+
+func (r *registry) drop(a *app) {
+	delete(r.apps, a.name)
+	delete(r.byID, a.id)
+}
+
+// note keeps the indexes. The registry's mutex is held.
+func (r *registry) note(a *app, object *v1alpha1.HawserApp) {
+	r.noteRepository(a, object)
+	r.noteHeir(a, object)
 }
 
 func (r *registry) Reduce(data []byte) (*v1alpha1.HawserApp, error) {
@@ -173,7 +193,7 @@ func (r *registry) Replace(objects []*v1alpha1.HawserApp, _ string) {
 	absent := maps.Clone(r.apps)
 	for _, object := range objects {
 		delete(absent, nameOf(object))
-		r.noteHeir(r.app(nameOf(object)), object)
+		r.note(r.app(nameOf(object)), object)
 		r.app(nameOf(object)).replace(object)
 	}
 	for _, a := range absent {
@@ -189,7 +209,7 @@ func (r *registry) Change(object *v1alpha1.HawserApp, deleted bool) {
 	if deleted {
 		r.remove(r.app(nameOf(object)))
 	} else {
-		r.noteHeir(r.app(nameOf(object)), object)
+		r.note(r.app(nameOf(object)), object)
 		r.app(nameOf(object)).update(object)
 	}
 }
@@ -200,15 +220,16 @@ func (r *registry) Broken(err error) {
 
 func (r *registry) app(name types.NamespacedName) *app {
 	if r.apps[name] == nil {
-		r.apps[name] = newApp(r.agent, name)
+		a := newApp(r.agent, name)
+		r.apps[name], r.byID[a.id] = a, a
 	}
 	return r.apps[name]
 }
 
 // remove leaves it to the App's loop to clean up, so that a successor of the same name never runs beside it.
 func (r *registry) remove(a *app) {
-	r.noteHeir(a, nil)
+	r.note(a, nil)
 	if a.replace(nil); !r.leading() {
-		delete(r.apps, a.name)
+		r.drop(a)
 	}
 }

@@ -203,5 +203,13 @@ func (r *report) sourceFailed() bool {
 	return len(r.status.Stages) == 1 && r.status.Stages[0].Result == stageFailed
 }
 
+// pollsFailingSince is now, unless status shows that Git has been failing. So an App that moves, or whose agent restarts, keeps its count of missed polls.
+func (r *report) pollsFailingSince() time.Time {
+	if synced := r.condition(v1alpha1.ConditionSynced); r.sourceFailed() && r.condition(v1alpha1.ConditionReady).Reason != reasonSuspended {
+		return synced.LastTransitionTime.Time
+	}
+	return time.Now()
+}
+
 // now has the precision that the server stores, so that a status read back equals the one written.
 func now() metav1.Time { return metav1.Now().Rfc3339Copy() }

@@ -28,6 +28,7 @@ func (r *registry) noteHeir(a *app, object *v1alpha1.HawserApp) {
 	if slices.Equal(was, names) {
 		return
 	}
+	r.reshuffle()
 	for _, name := range slices.Concat(was, names) {
 		if old := r.apps[types.NamespacedName{Namespace: a.name.Namespace, Name: name}]; old != nil && old != a {
 			old.restart()

@@ -96,11 +96,12 @@ type result struct {
 }
 
 func (l *loop) sync(ctx context.Context, t target, job engine.Job, revision source.Revision) result {
+	defer l.agent.precedence.claim()()
 	p := newProgress(l.agent.metrics, t.cluster, l.timeout())
 	job.Applier.OnEvent, l.report.status.Window = p.onEvent, nil
 	job.Enter = func(ctx context.Context, stage engine.Stage) error {
 		if stage == engine.Render {
-			if err := l.admit(job.Commit); err != nil {
+			if err := l.admit(ctx, job.Commit); err != nil {
 				return err
 			}
 		}

@@ -61,7 +61,7 @@ func (l *loop) tend(ctx context.Context, t target) {
 
 // noticeHandovers has the inventory tidied as soon as a peer has taken all that it was offered.
 func (l *loop) noticeHandovers() {
-	offered := l.holdingsNow().offered
+	offered := l.holdings.Load().offered
 	pending := slices.ContainsFunc(offered, func(ref apply.Ref) bool {
 		sight := l.watching.view.Look(ref)
 		return sight.Standing != live.Watched || sight.Present()

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net"
@@ -41,7 +42,7 @@ func (c *contacts) listen(ctx context.Context) error {
 	token, err := c.webhookToken(ctx)
 	if url, old := c.object.Spec.Source.URL, c.hook; ctx.Err() == nil && (url != old.url || token != old.token) {
 		if c.hook = (hook{url: url, token: token}); token != "" {
-			c.hook.stop = c.agent.webhooks.Listen(url, token, c.hurry)
+			c.hook.stop = c.startHook(url, token)
 		}
 		old.close()
 	}
@@ -49,6 +50,20 @@ func (c *contacts) listen(ctx context.Context) error {
 		return fmt.Errorf("source.webhook: %w", err)
 	}
 	return nil
+}
+
+// startHook has a push that any replica hears of reach the one that serves the App.
+func (c *contacts) startHook(url, token string) (stop func()) {
+	member := c.agent.member
+	if member == nil {
+		return c.agent.webhooks.Listen(url, token, c.hurry)
+	}
+	key := hex.EncodeToString(c.agent.key.For("push " + url + " " + token)[:16])
+	if c.guest {
+		return c.agent.webhooks.Listen(url, token, func() { member.Call(key) })
+	}
+	stopDirect, stopRelayed := c.agent.webhooks.Listen(url, token, c.hurry), member.Listen(key, c.hurry)
+	return func() { stopDirect(); stopRelayed() }
 }
 
 func (c *contacts) webhookToken(ctx context.Context) (string, error) {

@@ -29,6 +29,7 @@ type Set struct {
 	// CacheHits and CacheMisses count the reads of applied objects that needed no render, and those that did.
 	CacheHits, CacheMisses prometheus.Counter
 
+	registry *prometheus.Registry
 	stages   *prometheus.HistogramVec
 	git      *prometheus.HistogramVec
 	requests *prometheus.CounterVec
@@ -44,6 +45,20 @@ type Sources struct {
 	Watches func() (working, broken int)
 }
 
+// Shards describes the replicas that share Apps. Without such replicas it is zero.
+type Shards struct {
+	Replicas int
+	// Unclaimed counts the Apps that none of them serves.
+	Unclaimed int
+}
+
+// ReportShards adds the series of an agent that shares Apps with other replicas. It calls count at each scrape.
+func (s *Set) ReportShards(count func() Shards) {
+	with := promauto.With(s.registry)
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "hawser_shard_replicas", Help: "Replicas that share Apps."}, func() float64 { return float64(count().Replicas) })
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "hawser_shard_unclaimed_apps", Help: "Apps that no replica serves."}, func() float64 { return float64(count().Unclaimed) })
+}
+
 // New returns an agent's metrics.
 func New(from Sources) *Set {
 	registry := prometheus.NewRegistry()
@@ -54,6 +69,7 @@ func New(from Sources) *Set {
 	}).Set(1)
 	cache := with.NewCounterVec(prometheus.CounterOpts{Name: "hawser_object_cache_reads_total", Help: "Reads of applied objects. A miss costs a render."}, []string{"result"})
 	return &Set{
+		registry:  registry,
 		CacheHits: cache.WithLabelValues("hit"), CacheMisses: cache.WithLabelValues("miss"),
 		AuditDrifts: with.NewCounter(prometheus.CounterOpts{Name: "hawser_audit_drifts_total", Help: "Drifted objects that only an audit found."}),
 		Handler:     promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),

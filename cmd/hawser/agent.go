@@ -39,6 +39,7 @@ func newAgentCommand() *cobra.Command {
 	flags.StringVar(&o.ProfileListen, "pprof", "", "address of Go's profiles under /debug/pprof/, such as localhost:6060 (default: off)")
 	flags.StringVar(&o.CacheDir, "cache-dir", defaultCacheDir(), "folder for fetched commits and rendered objects; it may be deleted at any time")
 	flags.BoolVar(&o.LeaderElect, "leader-elect", true, "sync only while holding the Lease, so that several replicas can run")
+	flags.BoolVar(&o.Shard, "shard", false, "divide the Apps among all replicas that have this flag, so that none stands by")
 	flags.StringVar(&o.Namespace, "namespace", "hawser-system", "the agent's own namespace, which holds the inventories")
 	flags.StringVar(&o.Instance, "instance", "default", "name that tells this agent from those of other clusters; part of every ownership mark")
 	flags.StringSliceVar(&o.TrustedNamespaces, "trusted-namespaces", nil, "namespaces, or patterns such as team-*, whose Apps may act as the agent (default: its own)")

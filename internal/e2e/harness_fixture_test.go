@@ -74,7 +74,8 @@ func (f *fixture) startAgent(flags ...string) *agent {
 	a := startAgent(f.t, f.kubeconfig, append([]string{trustFixtures}, flags...)...)
 	f.t.Cleanup(func() {
 		if f.t.Failed() && a != f.agent {
-			f.t.Logf("an earlier agent's log:\n%s", a.log())
+			log := a.log()
+			f.t.Logf("the end of an earlier agent's log:\n%s", log[max(0, len(log)-4096):])
 		}
 	})
 	f.agent = a

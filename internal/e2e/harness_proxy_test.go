@@ -127,6 +127,14 @@ func (p *proxy) hold(match matcher) *fault {
 	})
 }
 
+// count lets requests pass.
+func (p *proxy) count(match matcher) *fault {
+	return p.add(match, func(fault *fault, w http.ResponseWriter, r *http.Request) {
+		fault.hits.Add(1)
+		p.upstream.ServeHTTP(w, r)
+	})
+}
+
 // dropReply lets requests take effect and keeps their senders waiting. When
 // the fault ends it hangs up on them.
 func (p *proxy) dropReply(match matcher) *fault {

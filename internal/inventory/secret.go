@@ -19,6 +19,7 @@ import (
 
 // The stored form of an inventory's Secrets.
 const (
+	headPrefix = "hawser-"
 	headLabel  = "hawser.dev/inventory"
 	chunkLabel = "hawser.dev/inventory-chunk"
 	secretType = "hawser.dev/inventory"
@@ -39,6 +40,7 @@ type Secrets struct {
 	namespace string
 	owner     marks.Owner
 	chunked   bool
+	shelf     *Shelf // for the first read
 }
 
 // NewSecrets returns the store of an owner's inventory in a namespace.
@@ -46,13 +48,28 @@ func NewSecrets(client *kube.Client, namespace string, owner marks.Owner) *Secre
 	return &Secrets{client: client, namespace: namespace, owner: owner}
 }
 
+// Secrets returns the store of an inventory that is expected to exist.
+func (s *Shelf) Secrets(owner marks.Owner) *Secrets {
+	return &Secrets{client: s.client, namespace: s.namespace, owner: owner, shelf: s}
+}
+
+func (s *Secrets) readHead(ctx context.Context) (*corev1.Secret, error) {
+	if shelf := s.shelf; shelf != nil {
+		s.shelf = nil
+		if head := shelf.find(ctx, s.owner.ID()); head != nil {
+			return head, nil
+		}
+	}
+	return kube.GetInto[corev1.Secret](ctx, s.client, s.head(), kube.Whole)
+}
+
 func (s *Secrets) head() kube.Address {
-	return kube.Secrets.At(s.namespace, "hawser-"+s.owner.ID())
+	return kube.Secrets.At(s.namespace, headPrefix+s.owner.ID())
 }
 
 // Load implements Store.
 func (s *Secrets) Load(ctx context.Context) ([]byte, string, error) {
-	head, err := kube.GetInto[corev1.Secret](ctx, s.client, s.head(), kube.Whole)
+	head, err := s.readHead(ctx)
 	if kube.IsGone(err, s.head()) {
 		return nil, "", nil
 	} else if err != nil {
@@ -64,7 +81,7 @@ func (s *Secrets) Load(ctx context.Context) ([]byte, string, error) {
 	}
 	chunks := strings.Fields(string(head.Data[chunksKey]))
 	s.chunked = s.chunked || len(chunks) > 0
-	data, err := s.appendChunks(ctx, head.Data[dataKey], chunks)
+	data, err := s.appendChunks(ctx, slices.Clip(head.Data[dataKey]), chunks)
 	return data, head.ResourceVersion, err
 }
 

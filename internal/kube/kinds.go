@@ -29,6 +29,7 @@ var (
 	Events     = core("Event", "events", true)
 	Namespaces = core("Namespace", "namespaces", false)
 	CRDs       = Resource{schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}, "customresourcedefinitions", false}
+	Leases     = Resource{schema.GroupVersionKind{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease"}, "leases", true}
 	Apps       = Resource{schema.GroupVersionKind{Group: "hawser.dev", Version: "v1alpha1", Kind: "HawserApp"}, "hawserapps", true}
 )
 

@@ -25,11 +25,12 @@ func IsCommit(text string) bool { return commitHash.MatchString(text) }
 
 // A feed polls one remote.
 type feed struct {
-	poller *Poller
-	key    string
-	repo   *source.Repo
-	stop   context.CancelFunc
-	kick   chan struct{}
+	poller  *Poller
+	key     string
+	repo    *source.Repo
+	stop    context.CancelFunc
+	kick    chan struct{}
+	glimpse glimpse
 
 	// The poller's mutex guards the rest.
 	subscriptions map[*Subscription]bool

@@ -38,7 +38,7 @@ subjects:
     name: hawser
     namespace: hawser-system
 ---
-# Inventories, their key, and leader election.
+# Inventories, their key, and the Leases by which replicas take turns or divide Apps.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -50,7 +50,7 @@ rules:
     verbs: [get, list, watch, create, update, delete]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create, update]
+    verbs: [get, list, watch, create, update, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,0 +1,95 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.dev/hawser/internal/kube"
+)
+
+const (
+	// mostAtOnce bounds a list's URL and its answer.
+	mostAtOnce = 50
+	// gathering is how long the first reader waits for others.
+	gathering = 10 * time.Millisecond
+)
+
+// A Shelf reads many inventories with few requests, as a restart or a takeover needs.
+// It keeps nothing: each reader is answered by a list that began after it asked.
+type Shelf struct {
+	ctx       context.Context //nolint:containedctx // It bounds the lists, which serve many calls.
+	client    *kube.Client
+	namespace string
+
+	mu      sync.Mutex
+	waiting map[string][]chan<- *corev1.Secret
+	running bool
+}
+
+// NewShelf returns the shelf of a namespace, which works until ctx ends.
+func NewShelf(ctx context.Context, client *kube.Client, namespace string) *Shelf {
+	return &Shelf{ctx: ctx, client: client, namespace: namespace, waiting: map[string][]chan<- *corev1.Secret{}}
+}
+
+// find returns nil if the list failed or lacked the Secret, neither of which proves that there is none.
+func (s *Shelf) find(ctx context.Context, id string) *corev1.Secret {
+	found := make(chan *corev1.Secret, 1)
+	s.mu.Lock()
+	if s.waiting[id] = append(s.waiting[id], found); !s.running {
+		s.running = true
+		time.AfterFunc(gathering, s.run)
+	}
+	s.mu.Unlock()
+	select {
+	case secret := <-found:
+		return secret
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+func (s *Shelf) run() {
+	for batch := s.take(); len(batch) > 0; batch = s.take() {
+		secrets := s.list(slices.Sorted(maps.Keys(batch)))
+		for id, readers := range batch {
+			for _, reader := range readers {
+				reader <- secrets[headPrefix+id]
+			}
+		}
+	}
+}
+
+func (s *Shelf) take() map[string][]chan<- *corev1.Secret {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	batch := map[string][]chan<- *corev1.Secret{}
+	for id, readers := range s.waiting {
+		if len(batch) == mostAtOnce {
+			break
+		}
+		batch[id] = readers
+		delete(s.waiting, id)
+	}
+	s.running = len(batch) > 0
+	return batch
+}
+
+func (s *Shelf) list(ids []string) map[string]*corev1.Secret {
+	secrets := map[string]*corev1.Secret{}
+	query := kube.Query{Labels: fmt.Sprintf("%s in (%s)", headLabel, strings.Join(ids, ","))}
+	_, _ = s.client.List(s.ctx, kube.Secrets.At(s.namespace, ""), query, func(data []byte) error {
+		secret, err := kube.Decode[corev1.Secret](data, nil)
+		if err == nil {
+			secrets[secret.Name] = secret
+		}
+		return err
+	})
+	return secrets
+}
