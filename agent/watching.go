@@ -51,6 +51,7 @@ func (l *loop) tend(ctx context.Context, t target) {
 		return
 	}
 	l.watch(t, state)
+	l.catchUp(state)
 	l.noticeHandovers()
 	l.trackDrift(ctx, t, state)
 	if state, err = l.ledger.Load(ctx); err == nil && ctx.Err() == nil {

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"hawser.dev/hawser/internal/controlplane"
 )
 
 func TestTheAgentAnswersProbes(t *testing.T) {
@@ -16,6 +18,7 @@ func TestTheAgentAnswersProbes(t *testing.T) {
 	for _, path := range []string{"/healthz", "/readyz", "/metrics"} {
 		eventually(t, path, func() bool { return f.agent.answers(path) })
 	}
+	equal(t, "profiles without --pprof", false, f.agent.answers("/debug/pprof/heap"))
 }
 
 func TestSIGTERMStopsARunningSyncCleanlyAndTheLogIsJSON(t *testing.T) {
@@ -77,11 +80,14 @@ func (f *fixture) leaseHolders() (holders []string) {
 	return holders
 }
 
-func TestNamespaceInstanceAndCacheDirFlags(t *testing.T) {
+func TestNamespaceInstanceCacheDirAndPprofFlags(t *testing.T) {
 	f := serial(t)
 	cache := t.TempDir()
+	ports, err := controlplane.FreePorts(t.Context(), 1)
+	check(t, err)
+	profiler := &agent{address: "127.0.0.1:" + ports[0]}
 	// With no --trusted-namespaces, the agent trusts its own namespace alone.
-	f.agent = startAgent(t, f.kubeconfig, "--namespace", f.namespace, "--instance", "blue", "--cache-dir", cache)
+	f.agent = startAgent(t, f.kubeconfig, "--namespace", f.namespace, "--instance", "blue", "--cache-dir", cache, "--pprof", profiler.address)
 	app := f.syncedApp(numbered(1), "")
 
 	equal(t, "owner", "blue/"+f.namespace+"/app", f.mustGet("ConfigMap", "cm-0").GetAnnotations()[ownerAnnotation])
@@ -89,6 +95,10 @@ func TestNamespaceInstanceAndCacheDirFlags(t *testing.T) {
 	if entries, err := os.ReadDir(cache); len(entries) == 0 {
 		t.Errorf("the cache directory is empty (%v)", err)
 	}
+	goroutines, err := profiler.get("/debug/pprof/goroutine?debug=1")
+	check(t, err)
+	contains(t, "the profile", goroutines, "hawser.dev/hawser/agent.")
+	equal(t, "profiles beside the metrics", false, f.agent.answers("/debug/pprof/heap"))
 	outsider := newFixture(t)
 	outsider.app("app", "").waitFailed("NotTrusted")
 }

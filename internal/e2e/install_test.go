@@ -36,6 +36,7 @@ func TestInstall(t *testing.T) {
 	in := newInstallation(t)
 	for name, test := range map[string]func(installation){
 		"make deploy sets the image":           installation.checkDeploy,
+		"the sharded overlay adds replicas":    installation.checkSharded,
 		"standard roles cover Apps":            installation.checkUserRoles,
 		"the ServiceAccount can sync an App":   installation.checkServiceAccount,
 		"the image syncs an App as a Pod does": installation.checkImage,
@@ -77,6 +78,18 @@ func (in installation) checkDeploy() {
 	}
 }
 
+func (in installation) checkSharded() {
+	const overlay = "../../manifests/sharded"
+	in.kubectl("apply", "--server-side", "--dry-run=server", "--warnings-as-errors", "-k", overlay)
+	plain := strings.Split(in.kubectl("kustomize", "../../manifests")+"\n", "---\n")
+	added := slices.DeleteFunc(strings.Split(in.kubectl("kustomize", overlay)+"\n", "---\n"), func(object string) bool { return slices.Contains(plain, object) })
+	if len(added) != 2 {
+		in.Fatalf("more or less than two objects differ from the default install:\n%s", added)
+	}
+	contains(in.T, "the first", added[0], "kind: Deployment", "replicas: 3", "- --shard")
+	contains(in.T, "the second", added[1], "kind: PodDisruptionBudget")
+}
+
 func (in installation) checkUserRoles() {
 	can := func(user, verb string, more ...string) bool {
 		out, _ := in.cluster.Kubectl(in.Context(), "", append([]string{"auth", "can-i", verb, "hawserapps.hawser.dev", "--as", user}, more...)...)
@@ -97,11 +110,11 @@ func (in installation) checkServiceAccount() {
 	check(in.T, process.Terminate(time.Minute))
 }
 
-func (in installation) startOnHost(name string) (_ *controlplane.Process, listen string) {
+func (in installation) startOnHost(name string, flags ...string) (_ *controlplane.Process, listen string) {
 	kubeconfig, err := in.cluster.KubeconfigFor(in.token)
 	check(in.T, err)
 	listen = in.freeAddress()
-	cmd := exec.CommandContext(context.Background(), in.binary, in.args(listen, in.TempDir())...)
+	cmd := exec.CommandContext(context.Background(), in.binary, append(in.args(listen, in.TempDir()), flags...)...)
 	cmd.Env = []string{"KUBECONFIG=" + kubeconfig}
 	return in.start(name, cmd), listen
 }
@@ -110,7 +123,7 @@ func (in installation) checkLeastPrivilege() {
 	in.switchToLeastPrivilege()
 	earlier, err := in.cluster.Requests()
 	check(in.T, err)
-	process, _ := in.startOnHost("least-privilege")
+	process, _ := in.startOnHost("least-privilege", "--shard") // It needs more rights than a lone leader does.
 	in.checkTenant()
 	check(in.T, process.Terminate(time.Minute))
 

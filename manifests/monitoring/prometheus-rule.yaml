@@ -136,6 +136,16 @@ spec:
             description: "App {{ $labels.app_namespace }}/{{ $labels.app_name }} takes no commits and repairs no drift."
             runbook: docs/alerts.md#hawsersuspended
 
+        - alert: HawserAppsUnclaimed
+          expr: max(hawser_shard_unclaimed_apps) > 0
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: Some Apps have no replica
+            description: "Apps that no replica syncs or reports on: {{ $value }}."
+            runbook: docs/alerts.md#hawserappsunclaimed
+
         # Unlike up == 0, this needs no job name, and is true with no target at all or with standbys alone.
         - alert: HawserAgentDown
           expr: absent(hawser_leader == 1)

@@ -320,3 +320,22 @@ tests:
         values: 0 0 0 1+0x10
     alert_rule_test:
       - {eval_time: 7m, alertname: HawserAgentDown}
+
+  - name: Apps pass from a dead replica to another, and later some are left over
+    interval: 1m
+    input_series:
+      - series: 'hawser_shard_unclaimed_apps{instance="a"}'
+        values: 0 0 stale
+      - series: 'hawser_shard_unclaimed_apps{instance="b"}'
+        values: 0 0 70 0+0x6 2+0x10
+    alert_rule_test:
+      - {eval_time: 8m, alertname: HawserAppsUnclaimed}
+      - {eval_time: 14m, alertname: HawserAppsUnclaimed}
+      - eval_time: 15m
+        alertname: HawserAppsUnclaimed
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Some Apps have no replica
+              description: "Apps that no replica syncs or reports on: 2."
+              runbook: docs/alerts.md#hawserappsunclaimed

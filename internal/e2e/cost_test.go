@@ -1,0 +1,117 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// A bill counts the requests that are about a fixture's Apps, by what they were for.
+type bill map[string]int
+
+// bill leaves out writes of status, of which a slow machine causes more.
+func (tr traffic) bill(apps ...*app) bill {
+	b := bill{}
+	for _, r := range tr.all() {
+		inventory := slices.ContainsFunc(apps, func(a *app) bool { return r.Name == "hawser-"+idOf(a.f.namespace, a.name) })
+		switch {
+		case inventory:
+			b["inventory"]++
+		case r.Namespace != tr.f.namespace || r.Verb == "watch" || r.Subresource == "status":
+		case r.DryRun:
+			b["dry run"]++
+		default:
+			b[r.Verb+" "+r.Resource]++
+		}
+	}
+	return b
+}
+
+func (tr traffic) statusWrites() int {
+	return len(tr.describe(func(r request) bool { return r.Namespace == tr.f.namespace && r.Subresource == "status" }))
+}
+
+// wantBill waits, since Events follow the status that ends a sync.
+func (tr traffic) wantBill(what string, want bill, apps ...*app) {
+	tr.f.t.Helper()
+	becomes(func() bool { return tr.bill(apps...)["create events"] >= want["create events"] })
+	equal(tr.f.t, "requests for "+what, want, tr.bill(apps...))
+}
+
+func (a *app) waitAtRest(commit string) {
+	a.f.t.Helper()
+	a.waitSynced(commit)
+	a.waitHealth("Ready")
+	a.waitClean()
+}
+
+func TestWhatOneAppCostsInRequests(t *testing.T) {
+	const objects = 30
+	f := parallel(t)
+	content := numbered(objects)
+	content["kustomization.yaml"] = "resources: [" + strings.Join(slices.Sorted(maps.Keys(content)), ", ") + "]\nlabels: [{pairs: {team: shop}}]"
+	f.commit(content)
+
+	traffic := f.record()
+	a := f.app("app", "")
+	a.waitAtRest(f.head)
+	traffic.wantBill("a first sync", bill{"dry run": objects, "patch configmaps": objects, "inventory": 3, "patch hawserapps": 1, "create events": 1}, a)
+
+	traffic = f.record()
+	a.waitAtRest(f.commit(files{"cm-1.yaml": configMap("cm-1", "2")}))
+	traffic.wantBill("one object", bill{"dry run": 1, "patch configmaps": 1, "inventory": 2, "create events": 1}, a)
+
+	traffic = f.record()
+	a.waitAtRest(f.commit(files{"README.md": "Words.\n"}))
+	f.waitPolls(2)
+	traffic.wantBill("a README, and idle polls", bill{}, a)
+	equal(t, "writes of status for them", 1, traffic.statusWrites())
+
+	traffic = f.record()
+	a.resync()
+	traffic.wantBill("a resync", bill{"dry run": objects, "list configmaps": 1}, a)
+
+	traffic = f.record()
+	f.edit("ConfigMap", "cm-2", "data: {value: edited}")
+	a.waitEvent("DriftCorrected")
+	traffic.wantBill("a hand edit", bill{"get configmaps": 1, "dry run": 1, "patch configmaps": 2, "inventory": 1, "create events": 1}, a)
+}
+
+func TestWhatAMonorepoCostsInRequests(t *testing.T) {
+	const count = 6
+	f := parallel(t)
+	overlay := func(i int, label string) string {
+		return fmt.Sprintf("{resources: [../base], namePrefix: app-%d-, labels: [{pairs: {release: %s}}]}", i, label)
+	}
+	content := files{"base/kustomization.yaml": "resources: [a.yaml, b.yaml]", "base/a.yaml": configMap("a", "1"), "base/b.yaml": configMap("b", "1")}
+	for i := range count {
+		content[fmt.Sprintf("app-%d/kustomization.yaml", i)] = overlay(i, "first")
+	}
+	f.commit(content)
+	var apps []*app
+	traffic := f.record()
+	for i := range count {
+		apps = append(apps, f.app(fmt.Sprint("app-", i), fmt.Sprintf("source: {path: app-%d}", i)))
+	}
+	settle := func(what string, want bill) {
+		for _, a := range apps {
+			a.waitAtRest(f.head)
+		}
+		traffic.wantBill(what, want, apps...)
+	}
+	settle("a first sync", bill{"dry run": 2 * count, "patch configmaps": 2 * count, "inventory": 3 * count, "patch hawserapps": count, "create events": count})
+
+	traffic = f.record()
+	f.commit(files{"app-0/kustomization.yaml": overlay(0, "second")})
+	settle("one App", bill{"dry run": 2, "patch configmaps": 2, "inventory": 2, "create events": 1})
+	for _, a := range apps[1:] {
+		writes := traffic.describe(func(r request) bool { return r.Namespace == f.namespace && r.Name == a.name })
+		equal(t, "requests for an App that has not changed", []string{"patch hawserapps/" + a.name}, writes)
+	}
+
+	traffic = f.record()
+	f.commit(files{"base/a.yaml": configMap("a", "2")})
+	settle("the shared base", bill{"dry run": count, "patch configmaps": count, "inventory": 2 * count, "create events": count})
+}
