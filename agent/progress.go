@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -28,10 +29,10 @@ type progress struct {
 	baton sync.Mutex
 	lent  bool
 
-	mu       sync.Mutex
-	stage    v1alpha1.Stage
-	entered  time.Time
-	warnings []string
+	mu             sync.Mutex
+	stage          v1alpha1.Stage
+	hired, entered time.Time
+	warnings       []string
 }
 
 func newProgress(m *metrics.Set, c *cluster, timeout time.Duration) *progress {
@@ -74,6 +75,7 @@ func (p *progress) enter(ctx context.Context, stage engine.Stage) (err error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.hired = cmp.Or(p.hired, time.Now())
 	if p.stage.Name != string(stage) {
 		p.stage.Name, p.entered = string(stage), time.Now()
 	}
@@ -104,4 +106,11 @@ func (p *progress) current() v1alpha1.Stage {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.stage
+}
+
+// slow is true of a sync that has been at work for most of an interval. Time in the queue does not count, or a long queue would double the writes of status.
+func (p *progress) slow() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !p.hired.IsZero() && time.Since(p.hired) >= progressInterval*3/4
 }

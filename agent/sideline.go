@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-
-	"hawser.dev/hawser/internal/engine"
 )
 
 // alongside runs work, and meanwhile shows its progress and looks after the App's objects.
@@ -41,7 +39,7 @@ type sideline struct {
 func (s *sideline) run(ctx context.Context, done <-chan struct{}) {
 	ticker := time.NewTicker(progressInterval)
 	defer ticker.Stop()
-	for slow := false; ; {
+	for {
 		tick := false
 		select {
 		case <-done:
@@ -49,10 +47,10 @@ func (s *sideline) run(ctx context.Context, done <-chan struct{}) {
 		case <-s.poke:
 			s.contacts.refresh(ctx, s.object)
 		case <-ticker.C:
-			tick, slow = true, true
+			tick = true
 		}
 		if drifted := s.tendMeanwhile(ctx); tick || drifted {
-			s.show(ctx, slow)
+			s.show(ctx)
 		}
 	}
 }
@@ -70,9 +68,9 @@ func (s *sideline) tendMeanwhile(ctx context.Context) bool {
 	return !equality.Semantic.DeepEqual(was.Drift, s.shown.status.Drift) || !equality.Semantic.DeepEqual(was.LastCorrection, s.shown.status.LastCorrection)
 }
 
-func (s *sideline) show(ctx context.Context, slow bool) {
-	if stage := s.progress.current(); slow && !s.retry && stage.Name != string(engine.Source) {
-		s.shown.progressing(s.commit, stage)
+func (s *sideline) show(ctx context.Context) {
+	if s.progress.slow() && !s.retry {
+		s.shown.progressing(s.commit, s.progress.current())
 	}
 	_ = s.writeStatus(ctx, s.shown.status)
 }

@@ -77,6 +77,7 @@ type attempt struct {
 	strategy  fields.Tree        // a merge patch that has to go first
 	collision error              // the server's refusal, if for something that another object holds
 	seen      *liveObject        // a read that the next write may start from
+	announced bool               // the stored inventory says that it may be written
 	careful   bool               // the write has to start from the live object
 }
 

@@ -120,16 +120,19 @@ func (r *run) reportSetAside(items []*item) error {
 
 // announce stores which objects are about to be written, so that a crash loses track of none.
 func (r *run) announce(ctx context.Context, items []*item) error {
-	for _, it := range items {
-		if it.progress == checked {
-			entry := it.before
-			if entry.Pending, entry.UID = true, it.found.UID; it.replaces != nil {
-				entry.UID = ""
-			}
-			r.record(it.ref, entry)
-			r.setSettled(false)
-		}
+	items = filter(items, func(it *item) bool { return it.progress == checked && !it.announced })
+	if len(items) == 0 {
+		return nil
 	}
+	for _, it := range items {
+		entry := it.before
+		if entry.Pending, entry.UID = true, it.found.UID; it.replaces != nil {
+			entry.UID = ""
+		}
+		r.record(it.ref, entry)
+		it.announced = true
+	}
+	r.setSettled(false)
 	return r.save(ctx)
 }
 

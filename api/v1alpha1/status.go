@@ -19,6 +19,8 @@ const (
 )
 
 // Status is the agent's report. It is never evidence of what the App owns.
+// It has one writer, so the server is spared tracking who owns each field.
+// +structType=atomic
 type Status struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 

@@ -675,8 +675,9 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: Status is the agent's report. It is never evidence of what
-              the App owns.
+            description: |-
+              Status is the agent's report. It is never evidence of what the App owns.
+              It has one writer, so the server is spared tracking who owns each field.
             properties:
               attemptedCommit:
                 description: AttemptedCommit is the commit of the newest sync, whatever
@@ -1051,6 +1052,7 @@ spec:
                 - until
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object
