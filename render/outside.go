@@ -13,6 +13,7 @@ import (
 
 	"hawser.dev/hawser/internal/reason"
 	"hawser.dev/hawser/render/internal/charts"
+	"hawser.dev/hawser/render/internal/child"
 	"hawser.dev/hawser/render/internal/wire"
 )
 
@@ -70,6 +71,22 @@ type outside struct {
 	release       wire.Release
 	store         *charts.Store
 	live, upgrade bool
+	// late has the answers that came after their process had made way for another render.
+	late map[string][]byte
+}
+
+// answerFrom answers process, which it stops if another render needs the seat meanwhile.
+func (o *outside) answerFrom(s *seat, process *child.Process) child.Outside {
+	return func(ctx context.Context, r wire.Request) (data []byte, err error) {
+		key, _ := json.Marshal(r) // it is all strings
+		if data, ok := o.late[string(key)]; ok {
+			return data, nil
+		}
+		if s.offerDuring(func() { data, err = o.answer(ctx, r) }, process.Stop); !s.held {
+			o.late[string(key)] = data
+		}
+		return data, err
+	}
 }
 
 func (o *outside) answer(ctx context.Context, r wire.Request) ([]byte, error) {

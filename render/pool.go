@@ -37,8 +37,12 @@ type Pool struct {
 	limits   Limits
 	idleTime time.Duration
 	charts   *charts.Store
+	tuning   wire.Tuning
+	notes    *noteCache
+	// observe is told the work of each render that succeeds.
+	observe func(wire.Work)
 
-	slots   chan struct{}
+	slots   *slots
 	closing context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -57,7 +61,8 @@ func NewPool(o Options) *Pool {
 	if o.Processes <= 0 {
 		o.Processes = min(max(runtime.GOMAXPROCS(0), 4), 8)
 	}
-	p := &Pool{limits: o.Limits.withDefaults(), idleTime: 10 * time.Second, slots: make(chan struct{}, o.Processes)}
+	p := &Pool{limits: o.Limits.withDefaults(), idleTime: 10 * time.Second, slots: newSlots(o.Processes)}
+	p.tuning, p.notes, p.observe = defaultTuning, newNoteCache(maxCache), func(wire.Work) {}
 	p.charts = charts.NewStore(o.CacheDir, o.AllowedHosts, 0)
 	p.closing, p.cancel = context.WithCancel(context.Background())
 	return p
@@ -106,13 +111,27 @@ func (p *Pool) admit() bool {
 	return true
 }
 
+// A task is one call of Render, which may take several processes in turn.
+type task struct {
+	files fs.FS
+	world *outside
+	seat  *seat
+}
+
+func (p *Pool) newTask(files fs.FS, spec Spec) (*task, error) {
+	release, err := spec.release()
+	return &task{files, &outside{spec: spec, release: release, store: p.charts, late: map[string][]byte{}}, p.slots.seat()}, err
+}
+
 func (p *Pool) renderInSlot(ctx context.Context, files fs.FS, spec Spec) (*Result, error) {
-	select {
-	case p.slots <- struct{}{}:
-		defer func() { <-p.slots }()
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+	t, err := p.newTask(files, spec)
+	if err != nil {
+		return nil, err
 	}
+	if err := t.seat.take(ctx); err != nil {
+		return nil, err
+	}
+	defer t.seat.leave()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	clock := startCountdown(p.limits.Timeout, func() {
@@ -121,15 +140,30 @@ func (p *Pool) renderInSlot(ctx context.Context, files fs.FS, spec Spec) (*Resul
 	})
 	defer clock.timer.Stop()
 	if spec.Images != nil {
-		spec.Images = (&images{build: spec.Images, clock: clock, built: map[string]string{}}).reference
+		t.world.spec.Images = (&images{build: spec.Images, clock: clock, built: map[string]string{}}).reference
 	}
-	return p.renderInChild(ctx, files, spec)
+	return p.renderUntilDone(ctx, t, clock)
 }
 
-func (p *Pool) renderInChild(ctx context.Context, files fs.FS, spec Spec) (*Result, error) {
+// renderUntilDone starts over whenever the render gave up its slot to wait for an answer, which it then has.
+func (p *Pool) renderUntilDone(ctx context.Context, t *task, clock *countdown) (*Result, error) {
+	for {
+		result, err := p.renderInChild(ctx, t)
+		if t.seat.held || reason.Of(err) != reason.RenderCrashed {
+			return result, err
+		}
+		resume := clock.pause()
+		if err := t.seat.take(ctx); err != nil {
+			return nil, err
+		}
+		resume()
+	}
+}
+
+func (p *Pool) renderInChild(ctx context.Context, t *task) (*Result, error) {
 	if warm := p.takeIdle(); warm != nil {
 		// A warm child may have died while idle, so only a fresh one's crash counts.
-		if result, err := p.run(ctx, warm, files, spec); reason.Of(err) != reason.RenderCrashed {
+		if result, err := p.run(ctx, warm, t); reason.Of(err) != reason.RenderCrashed || !t.seat.held {
 			return result, err
 		}
 	}
@@ -137,30 +171,28 @@ func (p *Pool) renderInChild(ctx context.Context, files fs.FS, spec Spec) (*Resu
 	if err != nil {
 		return nil, err
 	}
-	return p.run(ctx, fresh, files, spec)
+	return p.run(ctx, fresh, t)
 }
 
-func (p *Pool) run(ctx context.Context, process *child.Process, files fs.FS, spec Spec) (*Result, error) {
-	release, err := spec.release()
-	if err != nil {
-		p.keep(process)
-		return nil, err
-	}
-	reader, world := tree.NewReader(files, wire.Limits(p.limits)), &outside{spec: spec, release: release, store: p.charts}
+func (p *Pool) run(ctx context.Context, process *child.Process, t *task) (*Result, error) {
+	spec := t.world.spec
+	reader, owner := tree.NewReader(t.files, wire.Limits(p.limits)), owner{spec.App, spec.Path, p.limits}
 	sent, err := process.Run(ctx, wire.Job{
 		Path: spec.Path, AppName: spec.App.Name, AppNamespace: spec.App.Namespace,
 		Values: spec.Values, Exclude: spec.Exclude, Kustomize: spec.Kustomize, Limits: wire.Limits(p.limits),
-		Substitute: spec.Substitute, PhasesFromNames: spec.PhasesFromNames, AgeKeys: spec.AgeKeys, Release: release,
-		Images: spec.Images != nil,
-	}, reader, world.answer)
+		Substitute: spec.Substitute, PhasesFromNames: spec.PhasesFromNames, AgeKeys: spec.AgeKeys, Release: t.world.release,
+		Images: spec.Images != nil, Tuning: p.tuning, Notes: p.notes.get(owner),
+	}, reader, t.world.answerFrom(t.seat, process))
 	if !process.Stopped() {
 		p.keep(process)
 	}
 	if err != nil {
 		return nil, err
 	}
+	p.notes.replace(owner, sent.Notes, sent.NotesSize)
+	p.observe(sent.Outcome.Work)
 	result := &Result{Objects: make([]Object, len(sent.Objects)), Reads: reader.Facts(), Skipped: sent.Outcome.Skipped}
-	result.Memory, result.Live, result.Upgrade = sent.Outcome.Memory, world.live, world.upgrade
+	result.Memory, result.Live, result.Upgrade = sent.Outcome.Memory, t.world.live, t.world.upgrade
 	if len(result.Memory) == 0 {
 		result.Memory = spec.Memory
 	}

@@ -18,7 +18,7 @@ var (
 	endless = repo{"a.tmpl": "{{ range 1000000000000 }}{{ end }}"}.fs()
 )
 
-func newPool(t *testing.T) *Pool {
+func newPool(t testing.TB) *Pool {
 	p := NewPool(Options{Processes: 1})
 	t.Cleanup(p.Close)
 	return p
@@ -76,7 +76,11 @@ func TestKilledChild(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = p.run(t.Context(), process, onRead{small, process.Stop}, Spec{})
+	task, err := p.newTask(onRead{small, process.Stop}, Spec{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = p.run(t.Context(), process, task)
 	wantFailure(t, err, reason.RenderCrashed, "ended without a result (signal: killed)")
 	warm(t, p).Stop()
 	warm(t, p)
@@ -141,17 +145,4 @@ func TestConcurrentRendersStayApart(t *testing.T) {
 		})
 	}
 	all.Wait()
-}
-
-func BenchmarkPlain20000(b *testing.B) {
-	files := repo{}
-	for i := range 20000 {
-		files[fmt.Sprint(i%500, ".yaml")] += "---\n" + configMap(fmt.Sprint("a", i)) + "data: {a: b, c: d}\n"
-	}
-	snapshot := files.fs()
-	for b.Loop() {
-		if got, err := shared.Render(b.Context(), snapshot, Spec{}); err != nil || len(got.Objects) != 20000 {
-			b.Fatal(err)
-		}
-	}
 }

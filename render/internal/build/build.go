@@ -15,36 +15,47 @@ import (
 	"hawser.dev/hawser/internal/reason"
 	"hawser.dev/hawser/internal/redact"
 	"hawser.dev/hawser/render/internal/document"
+	"hawser.dev/hawser/render/internal/memo"
 	"hawser.dev/hawser/render/internal/wire"
 )
 
-// Ask puts a question to the parent.
-type Ask func(wire.Question) wire.Answer
+// Ask puts at most wire.MaxBatch questions to the parent.
+type Ask func(...wire.Question) []wire.Answer
 
 type builder struct {
-	job     wire.Job
-	ask     Ask
-	objects []wire.Object
-	tally   wire.Tally
-	skipped int
-	tainted bool
-	// expanded says that a template ran, so that text from libraries may hold values.
-	expanded bool
-	values   map[string]any
+	job wire.Job
+	traces
+	parent Ask
+	ahead  lookahead
+	// tentative says that a failed read is not the render's failure.
+	tentative bool
+	notes     *memo.Store
+	work      wire.Work
+	objects   []wire.Object
+	tally     wire.Tally
+	skipped   int
+	tainted   bool
+	values    map[string]any
 	// building is the kustomize build that is running, if any.
 	building *mount
 	memory   []byte
-	// decrypted holds the values of the SOPS files that were read.
-	decrypted []string
-	standIns  int
 	// plainRoot is the folder below which names give phases.
 	plainRoot    string
 	plainObjects int
 }
 
-// Run renders job. A process may run only one at a time.
-func Run(job wire.Job, ask Ask) (objects []wire.Object, outcome wire.Outcome) {
-	b := &builder{job: job, ask: ask, values: map[string]any{}}
+// traces are what reading files leaves behind, and what an abandoned attempt must take back.
+type traces struct {
+	// expanded says that a template ran, so that text from libraries may hold values.
+	expanded bool
+	// decrypted holds the values of the SOPS files that were read.
+	decrypted []string
+	standIns  int
+}
+
+// Run renders job, and leaves in notes what the next render may reuse. A process may run only one at a time.
+func Run(job wire.Job, notes *memo.Store, ask Ask) (objects []wire.Object, outcome wire.Outcome) {
+	b := &builder{job: job, parent: ask, notes: notes, values: map[string]any{}}
 	defer func() {
 		if cause := recover(); cause != nil {
 			err := reason.RenderCrashed.Errorf("render %s: it crashed: %s", path.Clean(job.Path), b.tidy(fmt.Sprint(cause)))
@@ -54,7 +65,7 @@ func Run(job wire.Job, ask Ask) (objects []wire.Object, outcome wire.Outcome) {
 	if err := b.run(); err != nil {
 		return nil, wire.Outcome{Failure: wire.FailureOf(redact.Error(err, b.decrypted)), Tainted: b.tainted}
 	}
-	return b.objects, wire.Outcome{Skipped: b.skipped, Memory: b.memory, Tainted: b.tainted}
+	return b.objects, wire.Outcome{Skipped: b.skipped, Work: b.work, Memory: b.memory, Tainted: b.tainted}
 }
 
 func (b *builder) run() error {
@@ -150,11 +161,15 @@ func (b *builder) findKustomization(dir string) (string, error) {
 }
 
 func (b *builder) look(name string, open wire.Kind) (wire.Answer, error) {
-	answer := b.ask(wire.Question{Path: name, Open: open})
+	return b.inquire(wire.Question{Path: name, Open: open})
+}
+
+func (b *builder) inquire(q wire.Question) (wire.Answer, error) {
+	answer := b.ask(q)
 	if answer.Failure != nil {
 		return answer, answer.Failure.Err()
 	}
-	return answer, document.RefuseLFS(name, answer.Data)
+	return answer, document.RefuseLFS(q.Path, answer.Data)
 }
 
 // add fails as soon as a limit is passed. The parent counts again, and has the last word.
@@ -170,9 +185,13 @@ func (b *builder) add(objects []wire.Object) error {
 
 // read returns a file that must exist.
 func (b *builder) read(name string) (wire.Answer, error) {
-	found, err := b.look(name, wire.File)
+	return b.readFile(wire.Question{Path: name, Open: wire.File})
+}
+
+func (b *builder) readFile(q wire.Question) (wire.Answer, error) {
+	found, err := b.inquire(q)
 	if err == nil && found.Kind != wire.File {
-		err = reason.PathNotFound.Errorf("read %s: the repository has no such file", name)
+		err = reason.PathNotFound.Errorf("read %s: the repository has no such file", q.Path)
 	}
 	return found, err
 }

@@ -2,12 +2,10 @@ package build
 
 import (
 	"cmp"
-	"net/http"
 	"path"
 	"regexp"
 	"strings"
 
-	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
@@ -44,14 +42,9 @@ func (b *builder) checkYAML(file loadedFile) (documents int, err error) {
 	return documents, nil
 }
 
-func (b *builder) kustomize(m *mount, dir string) ([]wire.Object, error) {
-	// Kustomize loads any http(s) path through the default transport, whichever field names it.
-	http.DefaultTransport, b.building = m, m
-	objects, err := runKustomize(m, dir)
-	if m.setsSchema {
-		b.tainted = true
-		openapi.ResetOpenAPI() // for the builds that follow in this render
-	}
+func (b *builder) kustomize(fresh *mount, dir string) ([]wire.Object, error) {
+	m, objects, err := b.buildFastest(fresh, dir)
+	b.forgetSchema(m)
 	if m.err != nil {
 		return nil, m.err
 	}
@@ -59,27 +52,18 @@ func (b *builder) kustomize(m *mount, dir string) ([]wire.Object, error) {
 		return nil, cmp.Or(m.findInvalid(), reason.KustomizeFailed.Errorf("build %s: %s", m.origin, b.tidy(err.Error())))
 	}
 	b.building = nil
+	for i := range objects {
+		objects[i].Origin = m.origin
+	}
 	return objects, dropStandIns(objects)
 }
 
-func runKustomize(m *mount, dir string) ([]wire.Object, error) {
-	options := krusty.MakeDefaultOptions()
-	options.LoadRestrictions = types.LoadRestrictionsNone
-	built, err := krusty.MakeKustomizer(options).Run(m, dir)
-	if err != nil {
-		return nil, err
+// forgetSchema resets kustomize for the builds that follow in this render.
+func (b *builder) forgetSchema(m *mount) {
+	if m.setsSchema {
+		b.tainted = true
+		openapi.ResetOpenAPI()
 	}
-	objects := make([]wire.Object, built.Size())
-	for i, r := range built.Resources() {
-		objects[i] = wire.Object{APIVersion: r.GetApiVersion(), Kind: r.GetKind(), Namespace: r.GetNamespace(), Name: r.GetName(), Origin: m.origin}
-		if objects[i].JSON, err = r.MarshalJSON(); err != nil {
-			return nil, err
-		}
-		if objects[i].APIVersion == "" {
-			return nil, reason.KustomizeFailed.Errorf("%s %s has no apiVersion", r.GetKind(), r.GetName())
-		}
-	}
-	return objects, nil
 }
 
 // findInvalid looks for the file and line of a failed build's cause, which kustomize seldom gives.

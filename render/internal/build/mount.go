@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
@@ -14,6 +16,7 @@ import (
 
 	"hawser.dev/hawser/internal/reason"
 	"hawser.dev/hawser/render/internal/document"
+	"hawser.dev/hawser/render/internal/memo"
 	"hawser.dev/hawser/render/internal/wire"
 )
 
@@ -35,6 +38,9 @@ type mount struct {
 	roles      map[string]role
 	loaded     []loadedFile
 	documents  int // in the resources
+	// given counts the objects in the overlay's memory.
+	given       int
+	stopIfLarge bool
 }
 
 // A role is what the kustomizations use a file as. A file may have several.
@@ -53,7 +59,16 @@ type loadedFile struct {
 }
 
 func newMount(b *builder, origin string) *mount {
-	return &mount{FileSystem: filesys.MakeFsInMemory(), b: b, origin: origin, roles: map[string]role{}}
+	return &mount{FileSystem: filesys.MakeFsInMemory(), b: b, origin: origin}
+}
+
+// attempt returns a copy of an unused mount, and makes it the running build.
+func (m *mount) attempt() *mount {
+	copied := *m
+	copied.roles, copied.loaded = map[string]role{}, slices.Clone(m.loaded)
+	// Kustomize loads any http(s) path through the default transport, whichever field names it.
+	http.DefaultTransport, m.b.building = &copied, &copied
+	return &copied
 }
 
 func (m *mount) fail(err error) error {
@@ -145,12 +160,27 @@ func (m *mount) checkLimits(file loadedFile) error {
 	if onlyInput := m.roles[file.name] != 0 && !isResource && !isKustomization(file.name); onlyInput {
 		return nil
 	}
-	documents, err := m.b.checkYAML(file)
+	documents, err := m.countDocuments(file)
 	if err != nil || !isResource {
 		return err
 	}
-	m.documents += documents
+	if m.documents += documents; m.stopIfLarge && m.documents >= m.b.job.Tuning.Large {
+		return errLarge
+	}
 	return m.b.job.Limits.CheckObjects(file.name, m.documents)
+}
+
+// countDocuments is checkYAML, once for each text.
+func (m *mount) countDocuments(file loadedFile) (int, error) {
+	key := memo.Key("documents", file.data)
+	if note := m.b.notes.Get(key); note != nil {
+		return strconv.Atoi(string(note))
+	}
+	documents, err := m.b.checkYAML(file)
+	if err == nil {
+		m.b.notes.Put(key, []byte(strconv.Itoa(documents)))
+	}
+	return documents, err
 }
 
 func (m *mount) inspectKustomization(file loadedFile) error {

@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 
 	"sigs.k8s.io/kustomize/api/types"
 
 	"hawser.dev/hawser/internal/reason"
+	"hawser.dev/hawser/render/internal/document"
 	"hawser.dev/hawser/render/internal/wire"
 )
 
@@ -64,8 +64,8 @@ func (b *builder) mountOverlay(o overlay, dir string) (*mount, error) {
 	}
 	m := newMount(b, overlayOrigin)
 	text, err := json.Marshal(k)
-	settings, objects := loadedFile{name: overlayDir + "/kustomization.yaml", data: jsonAsYAML(text)}, loadedFile{name: overlayDir + "/objects.yaml", data: b.withStandIns(stream(b.objects))}
-	m.loaded = []loadedFile{settings, objects}
+	settings, objects := loadedFile{name: overlayDir + "/kustomization.yaml", data: document.JSONAsYAML(text)}, loadedFile{name: overlayDir + "/objects.yaml", data: b.withStandIns(stream(b.objects))}
+	m.loaded, m.given = []loadedFile{settings, objects}, len(b.objects)
 	return m, errors.Join(err, m.checkInline(overlayOrigin, &k), m.WriteFile(settings.name, settings.data), m.WriteFile(objects.name, objects.data))
 }
 
@@ -88,16 +88,7 @@ func stream(objects []wire.Object) []byte {
 	for _, o := range objects {
 		text = fmt.Appendf(text, "---\n%s\n", o.JSON)
 	}
-	return jsonAsYAML(text)
-}
-
-var notYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
-
-// jsonAsYAML escapes the characters that JSON may hold bare and YAML may not.
-func jsonAsYAML(text []byte) []byte {
-	return notYAML.ReplaceAllFunc(text, func(char []byte) []byte {
-		return fmt.Appendf(nil, `\u%04x`, bytes.Runes(char)[0])
-	})
+	return document.JSONAsYAML(text)
 }
 
 func withOrigins(objects, before []wire.Object) []wire.Object {

@@ -1,12 +1,14 @@
 package build
 
 import (
+	"bytes"
 	"path"
 	"slices"
 	"strings"
 
 	"hawser.dev/hawser/internal/reason"
 	"hawser.dev/hawser/render/internal/document"
+	"hawser.dev/hawser/render/internal/memo"
 	"hawser.dev/hawser/render/internal/wire"
 )
 
@@ -34,12 +36,28 @@ func (b *builder) walk(f folder) error {
 	if f, err = b.enter(f, listing); err != nil {
 		return err
 	}
-	for _, entry := range listing.Entries {
+	announced := 0
+	for i, entry := range listing.Entries {
+		if i >= announced {
+			announced = i + b.announce(f, listing.Entries[i:])
+		}
 		if err := b.visit(f, entry); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// announce expects the manifests up to the first entry that is no file, and counts the entries before that.
+func (b *builder) announce(f folder, entries []wire.Entry) (count int) {
+	var questions []wire.Question
+	for ; count < len(entries) && entries[count].Kind == wire.File; count++ {
+		if name := path.Join(f.name, entries[count].Name); isManifest(name) && !f.ignore.match(name, false) {
+			questions = append(questions, b.manifestQuestion(name))
+		}
+	}
+	b.expect(questions)
+	return count
 }
 
 func (b *builder) enter(f folder, listing wire.Answer) (_ folder, err error) {
@@ -116,13 +134,9 @@ func isManifest(name string) bool {
 }
 
 func (b *builder) addFile(name string) error {
-	data, templated, err := b.load(name)
+	objects, err := b.parseFile(name)
 	if err != nil {
 		return err
-	}
-	objects, err := document.Objects(name, data, b.job.Limits)
-	if err != nil {
-		return manifestError(name, templated, err)
 	}
 	if len(objects) == 0 {
 		b.skipped++
@@ -131,6 +145,37 @@ func (b *builder) addFile(name string) error {
 		return err
 	}
 	return b.add(objects)
+}
+
+func manifestKey(name string) string { return memo.Key("manifest", []byte(name)) }
+
+func (b *builder) manifestQuestion(name string) wire.Question {
+	return wire.Question{Path: name, Open: wire.File, Known: memo.Label(b.notes.Peek(manifestKey(name)))}
+}
+
+// parseFile makes no note of a template or an encrypted file, which depend on more than their blob.
+func (b *builder) parseFile(name string) ([]wire.Object, error) {
+	question := b.manifestQuestion(name)
+	file, err := b.readFile(question)
+	if err != nil {
+		return nil, err
+	}
+	if question.Known != "" && file.Blob == question.Known {
+		return memo.Objects(b.notes.Get(manifestKey(name))), nil
+	}
+	data, templated, err := b.expand(name, file)
+	if err != nil {
+		return nil, err
+	}
+	b.work.Files++
+	objects, err := document.Objects(name, data, b.job.Limits)
+	if err != nil {
+		return nil, manifestError(name, templated, err)
+	}
+	if !templated && bytes.Equal(data, file.Data) {
+		b.notes.Put(manifestKey(name), memo.Pack(file.Blob, objects))
+	}
+	return objects, nil
 }
 
 // load returns a file's content, decrypted, or its output if it is a template.

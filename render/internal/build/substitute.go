@@ -65,7 +65,7 @@ func wantsSubstitution(o wire.Object) bool {
 }
 
 func (b *builder) substituteIn(o wire.Object, variables map[string]string) (wire.Object, error) {
-	text, err := yaml.JSONToYAML(jsonAsYAML(o.JSON))
+	text, err := yaml.JSONToYAML(document.JSONAsYAML(o.JSON))
 	if err != nil {
 		return o, errors.New("it cannot be written as YAML")
 	}

@@ -1,6 +1,7 @@
 package child
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"encoding/gob"
@@ -50,9 +51,23 @@ func (p *Process) start() error {
 	if err != nil {
 		return err
 	}
-	p.allowance.R = out
-	p.in, p.out = gob.NewEncoder(in), gob.NewDecoder(&p.allowance)
+	pending := bufio.NewWriterSize(in, pipeSize)
+	p.allowance.R = bufio.NewReaderSize(turn{pending, out}, pipeSize)
+	p.in, p.out = gob.NewEncoder(pending), gob.NewDecoder(&p.allowance)
 	return p.cmd.Start()
+}
+
+// A turn sends what is pending only when it has to wait for the child, so a batch of questions gets one write.
+type turn struct {
+	pending *bufio.Writer
+	out     io.Reader
+}
+
+func (t turn) Read(data []byte) (int, error) {
+	if err := t.pending.Flush(); err != nil {
+		return 0, err
+	}
+	return t.out.Read(data)
 }
 
 // executable prefers the running image, which an upgrade on disk does not replace.
@@ -81,7 +96,10 @@ func (p *Process) Stopped() bool { return p.stopped }
 // A Result is what a child sent for a job.
 type Result struct {
 	Objects []wire.Object
-	Outcome *wire.Outcome // nil if the child ended early, or was cut off
+	// Notes take NotesSize, which is at most wire.MaxNotes.
+	Notes     wire.Notes
+	NotesSize int
+	Outcome   *wire.Outcome // nil if the child ended early, or was cut off
 }
 
 // Outside answers a child's requests.
@@ -90,7 +108,7 @@ type Outside func(context.Context, wire.Request) ([]byte, error)
 // Run runs job to its end marker. It stops a child that is unfit for another job.
 func (p *Process) Run(ctx context.Context, job wire.Job, files *tree.Reader, outside Outside) (*Result, error) {
 	spare := context.AfterFunc(ctx, p.kill)
-	c := &conversation{process: p, job: job, files: files, outside: outside}
+	c := &conversation{Result: Result{Notes: wire.Notes{}}, process: p, job: job, files: files, outside: outside}
 	c.run(ctx)
 	if spared := spare(); !spared || c.Outcome == nil || c.Outcome.Tainted {
 		p.Stop()
@@ -123,6 +141,8 @@ func (c *conversation) run(ctx context.Context) {
 		switch message := c.receive(); {
 		case message.Question != nil:
 			more = c.answer(ctx, *message.Question)
+		case message.Note != nil:
+			c.keep(*message.Note)
 		case message.Object != nil:
 			c.Objects = append(c.Objects, *message.Object)
 			c.err = cmp.Or(c.err, c.tally.Add(*message.Object, c.job.Limits))
@@ -130,6 +150,15 @@ func (c *conversation) run(ctx context.Context) {
 		default:
 			c.Outcome, more = message.Outcome, false
 		}
+	}
+}
+
+func (c *conversation) keep(note wire.Note) {
+	if note.Data == nil {
+		note.Data = c.job.Notes[note.Key]
+	}
+	if size := c.NotesSize + wire.NoteSize(note.Key, note.Data); size <= wire.MaxNotes {
+		c.Notes[note.Key], c.NotesSize = note.Data, size
 	}
 }
 
@@ -157,7 +186,9 @@ func (c *conversation) answer(ctx context.Context, q wire.Question) (alive bool)
 	if reason.Of(err) == reason.OutsideRepository { // a template may have made the path of a value
 		err = redact.Error(err, redact.Leaves(c.job.Values))
 	}
-	c.err, answer.Failure = cmp.Or(c.err, err), wire.FailureOf(err)
+	if answer.Failure = wire.FailureOf(err); !q.Tentative {
+		c.err = cmp.Or(c.err, err)
+	}
 	return c.process.in.Encode(wire.ToChild{Answer: &answer}) == nil
 }
 

@@ -3,6 +3,7 @@
 package child
 
 import (
+	"bufio"
 	"encoding/gob"
 	"io"
 	"log"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"hawser.dev/hawser/render/internal/build"
+	"hawser.dev/hawser/render/internal/memo"
 	"hawser.dev/hawser/render/internal/wire"
 )
 
@@ -23,18 +25,22 @@ import (
 const Flag = "--hawser-render-child"
 
 const (
+	pipeSize        = 64 << 10
 	exitOutOfMemory = 86
 	memoryInterval  = 10 * time.Millisecond
 )
 
 type server struct {
-	out *gob.Encoder
-	in  chan wire.ToChild
+	pipe *bufio.Writer
+	out  *gob.Encoder
+	in   chan wire.ToChild
 }
 
 // Serve runs jobs until the parent goes away. It never returns.
 func Serve() {
-	s := &server{gob.NewEncoder(os.Stdout), make(chan wire.ToChild)}
+	pipe := bufio.NewWriterSize(os.Stdout, pipeSize)
+	// With room for a batch of answers, the parent never waits to write while the child does.
+	s := &server{pipe, gob.NewEncoder(pipe), make(chan wire.ToChild, wire.MaxBatch)}
 	// Libraries print warnings, which may quote objects. The runtime still reports a crash.
 	stderr := os.Stderr
 	defer runtime.KeepAlive(stderr)
@@ -42,7 +48,7 @@ func Serve() {
 	log.SetOutput(io.Discard)
 	// A terminal's Ctrl-C reaches the whole group; the parent decides what it means.
 	signal.Ignore(os.Interrupt)
-	go s.receive(os.Stdin)
+	go s.receive(bufio.NewReaderSize(os.Stdin, pipeSize))
 	var once sync.Once // a child serves one pool, so its limits never change
 	for message := range s.in {
 		once.Do(func() { confine(message.Job.Limits.Memory) })
@@ -52,13 +58,27 @@ func Serve() {
 
 func (s *server) run(job wire.Job) {
 	defer limitMemory(job.Limits.Memory)()
-	objects, outcome := build.Run(job, s.ask)
+	notes := memo.New(job.Notes)
+	objects, outcome := build.Run(job, notes, s.ask)
+	if len(objects) >= job.Tuning.Large {
+		s.sendNotes(notes, job.Limits)
+	}
 	for i := range objects {
 		s.send(wire.ToParent{Object: &objects[i]})
 	}
 	// The next App is not to pay for this one's garbage.
 	outcome.Tainted = outcome.Tainted || memoryMapped() > uint64(max(job.Limits.Memory/2, 0))
 	s.send(wire.ToParent{Outcome: &outcome})
+	s.flush()
+}
+
+// sendNotes leaves out any that the parent would take for too large a result.
+func (s *server) sendNotes(notes *memo.Store, limits wire.Limits) {
+	for note := range notes.Kept() {
+		if int64(len(note.Data)) <= limits.ResultSize {
+			s.send(wire.ToParent{Note: &note})
+		}
+	}
 }
 
 // receive reads even during a render, so the child ends as soon as its parent does.
@@ -79,9 +99,22 @@ func (s *server) send(message wire.ToParent) {
 	}
 }
 
-func (s *server) ask(q wire.Question) wire.Answer {
-	s.send(wire.ToParent{Question: &q})
-	return *(<-s.in).Answer
+func (s *server) flush() {
+	if s.pipe.Flush() != nil {
+		os.Exit(1)
+	}
+}
+
+func (s *server) ask(questions ...wire.Question) []wire.Answer {
+	for i := range questions {
+		s.send(wire.ToParent{Question: &questions[i]})
+	}
+	s.flush()
+	answers := make([]wire.Answer, len(questions))
+	for i := range answers {
+		answers[i] = *(<-s.in).Answer
+	}
+	return answers
 }
 
 // limitMemory polls, because macOS enforces no memory rlimit, and the race

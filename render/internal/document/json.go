@@ -83,3 +83,12 @@ func (p *jsonParser) collection(node *yaml.Node, open json.Delim, depth int) err
 	_, err := p.token()
 	return err
 }
+
+var notYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
+
+// JSONAsYAML escapes the characters that JSON may hold bare and YAML may not.
+func JSONAsYAML(text []byte) []byte {
+	return notYAML.ReplaceAllFunc(text, func(char []byte) []byte {
+		return fmt.Appendf(nil, `\u%04x`, bytes.Runes(char)[0])
+	})
+}

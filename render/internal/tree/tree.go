@@ -3,6 +3,7 @@
 package tree
 
 import (
+	"errors"
 	"io/fs"
 	"path"
 	"strings"
@@ -17,7 +18,10 @@ const (
 	maxPath = 4096
 	// entryCost covers a hash, and the bookkeeping of a path.
 	entryCost = 128
+	smallFile = 128 << 10
 )
+
+var errNotSmall = errors.New("the file is not small")
 
 // A Reader serves one render.
 type Reader struct {
@@ -41,30 +45,43 @@ func (r *Reader) Answer(q wire.Question) (wire.Answer, error) {
 	name, kind, err := r.resolve(q.Path)
 	a := wire.Answer{Path: name, Kind: kind}
 	if err == nil && kind == q.Open {
-		err = r.open(&a)
+		err = r.open(&a, q)
 	}
 	return a, reason.ReadFailed.Default(err)
 }
 
-func (r *Reader) open(a *wire.Answer) (err error) {
+func (r *Reader) open(a *wire.Answer, q wire.Question) (err error) {
 	if a.Kind == wire.Dir {
 		a.Entries, err = list(r.files, a.Path)
 		r.facts[a.Path] = listFact(a.Entries)
 		return err
 	}
-	if err := r.checkSize(a.Path); err != nil {
-		return err
+	if err = r.openFile(a, q); err == nil {
+		r.facts[a.Path] = a.Blob
 	}
-	a.Data, r.facts[a.Path], err = readBlob(r.files, a.Path)
 	return err
 }
 
-func (r *Reader) checkSize(name string) error {
-	info, err := fs.Lstat(r.files, name)
+func (r *Reader) openFile(a *wire.Answer, q wire.Question) error {
+	info, err := fs.Lstat(r.files, a.Path)
 	if err != nil {
-		return readError(name, err)
+		return readError(a.Path, err)
 	}
-	return r.limits.CheckFile(name, info.Size())
+	if err := r.limits.CheckFile(a.Path, info.Size()); err != nil {
+		return err
+	}
+	if _, cheap := r.files.(blobIDer); cheap && q.Known != "" {
+		if a.Blob, err = blobFact(r.files, a.Path); err != nil || a.Blob == q.Known {
+			return err
+		}
+	}
+	if q.SmallOnly && info.Size() > smallFile {
+		return errNotSmall
+	}
+	if a.Data, a.Blob, err = readBlob(r.files, a.Path); a.Blob == q.Known {
+		a.Data = nil
+	}
+	return err
 }
 
 // resolve walks name one element at a time, so that files never sees a path
@@ -125,10 +142,11 @@ func (r *Reader) look(name string) (wire.Kind, error) {
 	if err != nil {
 		return "", err
 	}
-	if r.size += int64(len(name) + len(fact) + entryCost); r.size > r.limits.ReadSetSize {
+	size := r.size + int64(len(name)+len(fact)+entryCost)
+	if size > r.limits.ReadSetSize {
 		return "", reason.LimitExceeded.Errorf("%s: the paths looked at pass the read set limit of %s; exclude folders, or raise --max-read-set-size", name, wire.Size(r.limits.ReadSetSize))
 	}
-	r.kinds[name], r.facts[name] = kind, fact
+	r.kinds[name], r.facts[name], r.size = kind, fact, size
 	return kind, nil
 }
 

@@ -2,7 +2,7 @@
 // are the same binary, so the format needs no version.
 //
 // The parent sends a Job. The child sends any number of Questions, each of
-// which gets an Answer, then the Objects one by one, and an Outcome, which is the end marker.
+// which gets an Answer, then the Notes and the Objects one by one, and an Outcome, which is the end marker.
 package wire
 
 import (
@@ -21,6 +21,7 @@ type ToChild struct {
 // more memory to decode than to send.
 type ToParent struct {
 	Question *Question
+	Note     *Note
 	Object   *Object
 	Outcome  *Outcome
 }
@@ -35,6 +36,8 @@ type Job struct {
 	Kustomize    []byte
 	Limits       Limits
 	Release      Release
+	Tuning       Tuning
+	Notes        Notes
 
 	Substitute      bool
 	PhasesFromNames bool
@@ -55,11 +58,20 @@ const (
 	Other  Kind = "other"
 )
 
+// MaxBatch is how many Questions a child may send before it reads an Answer.
+const MaxBatch = 64
+
 // A Question asks what lies at Path, after following symlinks.
 type Question struct {
 	Path string
 	// Open also asks for the content, if the path is of this kind.
 	Open Kind
+	// Known is the Blob of an earlier Answer. If the file still has it, Data is left out.
+	Known string
+	// Tentative keeps a failure from being the render's.
+	Tentative bool
+	// SmallOnly makes it a failure if the file is too large to hold a batch of.
+	SmallOnly bool
 	// Request, if set, is asked instead.
 	Request *Request
 }
@@ -69,6 +81,7 @@ type Answer struct {
 	Path    string // with no symlink in it
 	Kind    Kind
 	Data    []byte
+	Blob    string  // names the content of a file that was opened
 	Entries []Entry // sorted by name
 	Failure *Failure
 }
@@ -82,6 +95,7 @@ type Entry struct {
 // An Outcome ends a Job.
 type Outcome struct {
 	Skipped int
+	Work    Work
 	// Memory is nil if no chart used it.
 	Memory  []byte
 	Failure *Failure

@@ -1,0 +1,243 @@
+package build
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"log"
+	"maps"
+	"math"
+	"os"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/google/go-cmp/cmp"
+
+	"hawser.dev/hawser/render/internal/memo"
+	"hawser.dev/hawser/render/internal/tree"
+	"hawser.dev/hawser/render/internal/wire"
+)
+
+var (
+	cases     = flag.Uint64("split.cases", 12, "how many generated kustomizations to build both ways")
+	firstSeed = flag.Uint64("split.seed", 0, "the seed of the first one")
+
+	never  = wire.Tuning{Large: math.MaxInt}
+	always = wire.Tuning{Large: 1, Group: 1, Overhead: 1_000_000}
+	limits = wire.Limits{FileSize: 1 << 26, YAMLDepth: 100, YAMLExpansion: 1 << 20, TemplateOutput: 1 << 20, Objects: 1000, ResultSize: 1 << 28, ReadSetSize: 1 << 20}
+)
+
+func TestMain(m *testing.M) {
+	os.Stderr = nil // kustomize warns of each deprecated field
+	log.SetOutput(io.Discard)
+	debug.SetGCPercent(400)
+	m.Run()
+}
+
+// Kustomize prints addresses, and meets faulty references in the order of a map.
+var varying = regexp.MustCompile(`0x[0-9a-f]+|updating name reference.*`)
+
+// seen is all that a render shows of itself.
+type seen struct {
+	Objects []string
+	Failure *wire.Failure
+	Reads   map[string]string
+}
+
+// render runs job in this process, and replaces notes with those that it leaves.
+func render(files fs.FS, job wire.Job, tuning wire.Tuning, notes wire.Notes) (seen, wire.Work) {
+	job.Limits, job.Tuning = limits, tuning
+	reader, last := tree.NewReader(files, limits), maps.Clone(notes)
+	store := memo.New(last)
+	var refused *wire.Failure
+	objects, outcome := Run(job, store, func(questions ...wire.Question) (answers []wire.Answer) {
+		for _, q := range questions {
+			answer, err := reader.Answer(q)
+			if answer.Failure = wire.FailureOf(err); refused == nil && !q.Tentative {
+				refused = answer.Failure
+			}
+			answers = append(answers, answer)
+		}
+		return answers
+	})
+	if refused != nil {
+		return seen{Failure: refused}, outcome.Work
+	}
+	if outcome.Failure != nil {
+		outcome.Failure.Message = varying.ReplaceAllString(outcome.Failure.Message, "")
+		return seen{Failure: outcome.Failure}, outcome.Work
+	}
+	clear(notes)
+	for note := range store.Kept() {
+		if notes[note.Key] = note.Data; note.Data == nil {
+			notes[note.Key] = last[note.Key]
+		}
+	}
+	s := seen{Reads: reader.Facts()}
+	for _, o := range objects {
+		s.Objects = append(s.Objects, fmt.Sprintf("%s %s %s %s %s %s", o.APIVersion, o.Kind, o.Namespace, o.Name, o.Origin, o.JSON))
+	}
+	return s, outcome.Work
+}
+
+// sameBothWays returns the whole build, and the work of the split one.
+func sameBothWays(t *testing.T, files fs.FS, job wire.Job, tuning wire.Tuning, notes wire.Notes) (seen, wire.Work) {
+	t.Helper()
+	want, _ := render(files, job, never, wire.Notes{})
+	got, work := render(files, job, tuning, notes)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("-whole +split\n%s", diff)
+	}
+	return want, work
+}
+
+func TestSplitEqualsWholeOnGeneratedTrees(t *testing.T) {
+	var valid, split, groups int
+	for seed := *firstSeed; seed < *firstSeed+*cases && !t.Failed(); seed++ {
+		files, dir := generate(seed)
+		tuning, notes := always, wire.Notes{}
+		tuning.Group += int(seed % 3)
+		whole, work := sameBothWays(t, files, wire.Job{Path: dir}, tuning, notes)
+		if whole.Failure == nil {
+			valid++
+		}
+		if work.Groups > 1 {
+			split, groups = split+1, groups+work.Groups
+			editOneFile(files, seed)
+			sameBothWays(t, files, wire.Job{Path: dir}, tuning, notes)
+		}
+		if t.Failed() {
+			t.Logf("repeat with -split.seed=%d -split.cases=1", seed)
+			for _, name := range slices.Sorted(maps.Keys(files)) {
+				t.Logf("%s\n%s", name, files[name].Data)
+			}
+		}
+	}
+	t.Logf("%d cases, %d valid, %d split, into %d groups", *cases, valid, split, groups)
+	if *cases > 10 && split < int(*cases)*2/5 {
+		t.Error("too few were split to prove anything")
+	}
+}
+
+func editOneFile(files fstest.MapFS, seed uint64) {
+	names := slices.Sorted(maps.Keys(files))
+	file := files[names[seed%uint64(len(names))]]
+	file.Data = []byte(strings.NewReplacer(": a", ": b", `:"a`, `:"b`, "=c", "=d", "front", "back", "one", "two", "p-", "q-").Replace(string(file.Data)))
+}
+
+func TestSplitEqualsWholeOnRealTrees(t *testing.T) {
+	const corpus = "../../../../shared/corpus"
+	trees := map[string][]string{"../../..": {"manifests"}}
+	if _, err := os.Stat(corpus); err == nil {
+		trees[corpus] = []string{"podinfo/deploy/overlays/production"}
+		if *cases > 100 {
+			trees[corpus] = append(trees[corpus], "kube-prometheus", "podinfo/kustomize", "podinfo/deploy/overlays/dev", "podinfo/deploy/overlays/staging")
+		}
+	}
+	tuning := always
+	tuning.Group = 3
+	for root, dirs := range trees {
+		for _, dir := range dirs {
+			job := wire.Job{Path: dir}
+			if *cases > 100 {
+				job.Kustomize = []byte(`{"patches": [{"patch": "- {op: add, path: /spec/paused, value: true}", "target": {"kind": "Deployment"}}]}`)
+			}
+			if whole, work := sameBothWays(t, os.DirFS(root), job, tuning, wire.Notes{}); whole.Failure != nil || work.Groups == 0 {
+				t.Errorf("%s: %+v, %v", dir, work, whole.Failure)
+			}
+		}
+	}
+}
+
+func object(kind, name, rest string) string {
+	apiVersion := map[string]string{"Role": rbac + "/v1", "ClusterRoleBinding": rbac + "/v1"}[kind]
+	if apiVersion == "" {
+		apiVersion = "v1"
+	}
+	return fmt.Sprintf("---\napiVersion: %s\nkind: %s\nmetadata: {name: %s}\n%s\n", apiVersion, kind, name, rest)
+}
+
+func TestSplitCorners(t *testing.T) {
+	const k, top = "kustomization.yaml", "resources: [a.yaml]\n"
+	pod := object("Pod", "pod", "spec: {serviceAccountName: x, note: a}")
+	two := object("ServiceAccount", "a", "") + pod
+	binding := object("ClusterRoleBinding", "all", "subjects: [{kind: ServiceAccount, name: a, namespace: one}]")
+	replace := func(field, options string) string {
+		return top + "namePrefix: p-\nreplacements: [{source: {kind: ServiceAccount}, targets: [{select: {kind: Pod}, fieldPaths: [" + field + "], options: {" + options + "}}]}]"
+	}
+	patch := func(text string) string { return top + "patches: [{target: {kind: Pod}, patch: '" + text + "'}]\n" }
+	for name, c := range map[string]struct {
+		files        map[string]string
+		overlay      string
+		split, fails bool
+	}{
+		"an unrelated object decides which namespace a subject means": {split: true, files: map[string]string{
+			k: "resources: [base, a.yaml]", "a.yaml": object("Secret", "other, namespace: one", "") + binding,
+			"base/" + k: top + "namespace: one\nnamePrefix: p-", "base/a.yaml": object("ServiceAccount", "a", ""),
+		}},
+		"the first such object is deleted": {split: true, files: map[string]string{
+			k:           "resources: [base, a.yaml]\npatches: [{target: {name: gone}, patch: '{$patch: delete, kind: Secret, metadata: {name: x}}'}]",
+			"a.yaml":    object("Secret", "gone, namespace: one", "") + object("Secret", "other, namespace: one", "") + binding,
+			"base/" + k: top + "namespace: one\nnamePrefix: p-", "base/a.yaml": object("ServiceAccount", "a", ""),
+		}},
+		"a reference is rewritten twice": {split: true, files: map[string]string{
+			k: top + "namePrefix: p-", "a.yaml": object("ConfigMap", "a", "") + object("Secret", "p-a", "") + object("Role", "r", "rules: [{resourceNames: [a]}]"),
+		}},
+		"a replacement makes a reference": {split: true, files: map[string]string{
+			k: "resources: [base]\nnameSuffix: -s", "base/" + k: replace("spec.serviceAccountName", ""), "base/a.yaml": two,
+		}},
+		"stand-ins, anchors and a template": {split: true, files: map[string]string{
+			k: top + "namePrefix: p-", "a.yaml": "# @TEMPLATE@\n" + object("Secret", "&n a", "x: *n") + "---\n{apiVersion: v1, kind: Pod, metadata: {generateName: {{ .App.Name }}x}}",
+		}},
+		"changes on top":         {split: true, files: map[string]string{"a.yaml": two, "c/" + k: "kind: Component\nnamePrefix: p-"}, overlay: `{"components": ["c"]}`},
+		"a composed reference":   {files: map[string]string{k: replace("spec.serviceAccountName", "delimiter: x"), "a.yaml": two}},
+		"a replaced name":        {files: map[string]string{k: replace("metadata.name", ""), "a.yaml": two}},
+		"a copied field":         {files: map[string]string{k: patch("[{\"op\": \"copy\", \"from\": \"/metadata/name\", \"path\": \"/spec/note\"}]"), "a.yaml": two}},
+		"replaced metadata":      {files: map[string]string{k: patch("{kind: Pod, metadata: {name: x, $patch: replace}}"), "a.yaml": two}},
+		"labels in any field":    {files: map[string]string{k: top + "labels: [{pairs: {a: b}, fields: [{path: spec}]}]", "a.yaml": two}},
+		"vars":                   {files: map[string]string{k: top + "vars: [{name: A, objref: {apiVersion: v1, kind: Pod, name: pod}}]", "a.yaml": two}},
+		"a merge key":            {files: map[string]string{k: top, "a.yaml": two + "x: &x {a: b}\nz: {<<: *x}"}},
+		"an internal annotation": {files: map[string]string{k: top, "a.yaml": two + object("Secret", "b, annotations: {internal.config.kubernetes.io/prefixes: a}", "")}},
+		"a comma":                {files: map[string]string{k: top, "a.yaml": two + object("Secret", "'a,b'", "")}},
+		"twice in a base, though not at the top": {fails: true, files: map[string]string{
+			k: "resources: [base]", "base/" + k: top + "patches: [{target: {labelSelector: a}, patch: '{$patch: delete, kind: Pod, metadata: {name: x}}'}]",
+			"base/a.yaml": object("Pod", "pod, labels: {a: b}", "") + two,
+		}},
+		"a fault in a patch of nothing":     {fails: true, files: map[string]string{k: top + "patches: [{target: {kind: None, labelSelector: '('}, patch: x}]", "a.yaml": two}},
+		"replicas of nothing":               {fails: true, files: map[string]string{k: top + "replicas: [{name: a, count: 1}]", "a.yaml": two}},
+		"an empty base":                     {fails: true, files: map[string]string{k: "resources: [a.yaml, base]", "a.yaml": two, "base/" + k: "kind: Kustomization"}},
+		"a component as a base":             {fails: true, files: map[string]string{k: "resources: [a.yaml, base]", "a.yaml": two, "base/" + k: "kind: Component\nnamePrefix: p-"}},
+		"an ambiguous folder":               {fails: true, files: map[string]string{k: "resources: [a..b]", "a..b/a.yaml": two, "a..b/" + k: top}},
+		"a base above its overlay":          {fails: true, files: map[string]string{k: "resources: [a.yaml, b/c]", "a.yaml": two, "b/c/" + k: "resources: [../../b]", "b/" + k: "namePrefix: p-"}},
+		"a fault before an unreadable file": {fails: true, files: map[string]string{k: "resources: [base, ../x.yaml]", "base/" + k: patch("[{\"op\": \"remove\", \"path\": \"/x\"}]"), "base/a.yaml": two}},
+		"too many documents":                {fails: true, files: map[string]string{k: "resources: [a.yaml, b.yaml]", "a.yaml": two, "b.yaml": strings.Repeat("---\n{}\n", limits.Objects)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			files := fstest.MapFS{}
+			for name, text := range c.files {
+				files[name] = &fstest.MapFile{Data: []byte(text)}
+			}
+			whole, work := sameBothWays(t, files, wire.Job{Kustomize: []byte(c.overlay)}, always, wire.Notes{})
+			if (work.Groups > 1) != c.split || (whole.Failure != nil) != c.fails {
+				t.Errorf("got %d groups and the failure %v", work.Groups, whole.Failure)
+			}
+		})
+	}
+}
+
+// The split rests on how this version finds, renames and refers to objects. Before changing the
+// number, read the changes to api/internal/{target,accumulator,builtins,konfig}, api/filters/nameref,
+// api/resmap and kyaml/kio, and run this package's tests with -split.cases=5000.
+func TestKustomizeVersionWasReviewed(t *testing.T) {
+	text, err := os.ReadFile("../../../go.mod")
+	for _, module := range []string{"api", "kyaml"} {
+		if want := "sigs.k8s.io/kustomize/" + module + " v0.21.2\n"; !strings.Contains(string(text), want) {
+			t.Errorf("go.mod lacks %q (%v); see this test's comment", want, err)
+		}
+	}
+}

@@ -1,0 +1,136 @@
+// Package kustomize runs kustomize, on a whole tree or on one group of its objects at a time.
+//
+// A build takes time by the square of its objects, yet one object's output
+// depends on few others. So Split follows each object's name and namespace
+// through the kustomizations, cuts the list of objects into groups, and gives
+// each group to the real kustomize as a small tree of its own. That tree has the
+// group's objects, those that they may refer to, and the generators, patches
+// and replacements that may touch either. Split changes no object itself.
+//
+// Whatever Split does not understand, and whatever fails, is left to Whole.
+package kustomize
+
+import (
+	"errors"
+	"fmt"
+
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"hawser.dev/hawser/internal/reason"
+	"hawser.dev/hawser/render/internal/memo"
+	"hawser.dev/hawser/render/internal/wire"
+)
+
+// Whole builds the kustomization in dir. The objects have no Origin.
+func Whole(files filesys.FileSystem, dir string) ([]wire.Object, error) {
+	built, err := run(files, dir)
+	if err != nil {
+		return nil, err
+	}
+	return convert(built)
+}
+
+func run(files filesys.FileSystem, dir string) ([]*resource.Resource, error) {
+	options := krusty.MakeDefaultOptions()
+	options.LoadRestrictions = types.LoadRestrictionsNone
+	built, err := krusty.MakeKustomizer(options).Run(files, dir)
+	if err != nil {
+		return nil, err
+	}
+	return built.Resources(), nil
+}
+
+func convert(built []*resource.Resource) (objects []wire.Object, err error) {
+	objects = make([]wire.Object, len(built))
+	for i, r := range built {
+		objects[i] = wire.Object{APIVersion: r.GetApiVersion(), Kind: r.GetKind(), Namespace: r.GetNamespace(), Name: r.GetName()}
+		if objects[i].JSON, err = r.MarshalJSON(); err != nil {
+			return nil, err
+		}
+		if objects[i].APIVersion == "" {
+			return nil, reason.KustomizeFailed.Errorf("%s %s has no apiVersion", r.GetKind(), r.GetName())
+		}
+	}
+	return objects, nil
+}
+
+// A Splitter builds in groups.
+type Splitter struct {
+	Files filesys.FileSystem
+	// ReadAhead is told of the files that are read next, in order.
+	ReadAhead func(paths []string)
+	Notes     *memo.Store
+	Tuning    wire.Tuning
+	Work      *wire.Work
+}
+
+var errUncertain = errors.New("a split may differ from the whole build")
+
+func uncertain(what string) error { return fmt.Errorf("%w: %s", errUncertain, what) }
+
+// Split returns what Whole would, and reads the same files. An error means only
+// that Whole must decide. It may quote secrets, and is not to be shown.
+func (s *Splitter) Split(dir string) (objects []wire.Object, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = uncertain(fmt.Sprint(cause))
+		}
+	}()
+	plan := &planner{Splitter: s}
+	root, all, err := plan.visit(nil, dir, nil)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := plan.group(root, all)
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range groups {
+		built, err := s.build(g)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, built...)
+	}
+	if err := checkBuilt(objects); err != nil {
+		return nil, err
+	}
+	s.Work.Groups += len(groups)
+	return objects, nil
+}
+
+func (s *Splitter) build(g *group) ([]wire.Object, error) {
+	files, err := g.tree()
+	if err != nil {
+		return nil, err
+	}
+	key := memo.Key("group", append(files.contents, g.ownership())...)
+	if note := s.Notes.Get(key); note != nil {
+		return memo.Objects(note), nil
+	}
+	s.Work.Built++
+	built, err := run(files, rootDir)
+	if err != nil {
+		return nil, err
+	}
+	if built, err = g.ownOf(built); err != nil {
+		return nil, err
+	}
+	objects, err := convert(built)
+	if err == nil {
+		s.Notes.Put(key, memo.Pack("", objects))
+	}
+	return objects, err
+}
+
+// checkBuilt finds the one clash that cannot be foreseen, of a name with another's hash suffix.
+func checkBuilt(objects []wire.Object) error {
+	ids := make([]*object, len(objects))
+	for i, o := range objects {
+		ids[i] = newObject(o.APIVersion, o.Kind, o.Namespace, o.Name)
+	}
+	return checkUnique(ids)
+}

@@ -1,0 +1,226 @@
+package kustomize
+
+import (
+	"bytes"
+	"encoding/json"
+	"hash/crc32"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/provider"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"hawser.dev/hawser/render/internal/memo"
+)
+
+var factory = provider.NewDepProvider().GetResourceFactory()
+
+// A word stands for a text that may be a name. Texts that share one only make a group larger.
+type word uint32
+
+// wordOf drops hash suffixes, which are not known before the build.
+func wordOf(text string) word {
+	for stem, ok := cutHash(text); ok; stem, ok = cutHash(text) {
+		text = stem
+	}
+	return word(crc32.ChecksumIEEE([]byte(text)))
+}
+
+func cutHash(name string) (stem string, ok bool) {
+	const hashLength, hashDigits = 10, "2456789bcdfghkmt"
+	dash := len(name) - hashLength - 1
+	if dash < 0 || name[dash] != '-' || strings.Trim(name[dash+1:], hashDigits) != "" {
+		return name, false
+	}
+	return name[:dash], true
+}
+
+// mentions are the scalars of a text. Taking all of them spares a list of the fields that are references.
+type mentions struct {
+	Words []word
+	// Namespaces says that a reference may name a namespace too.
+	Namespaces bool
+}
+
+func (m *mentions) add(text string) error {
+	m.Words = append(m.Words, wordOf(text))
+	return checkText(text)
+}
+
+// checkText refuses the annotations in which kustomize keeps its own state.
+func checkText(text string) error {
+	if strings.Contains(text, konfig.ConfigAnnoDomain) {
+		return uncertain("an internal annotation")
+	}
+	return nil
+}
+
+// addNode passes over own, the key of the object's own namespace.
+func (m *mentions) addNode(n, own *yaml.Node) error {
+	if n.Kind == yaml.AliasNode || n.Style&yaml.TaggedStyle != 0 && n.Tag != yaml.NodeTagString {
+		return uncertain("an alias or a tag")
+	}
+	if n.Kind == yaml.ScalarNode {
+		return m.add(n.Value)
+	}
+	for i, item := range n.Content {
+		var err error
+		if isKey := n.Kind == yaml.MappingNode && i%2 == 0; isKey && item.Style&yaml.TaggedStyle == 0 {
+			m.Namespaces = m.Namespaces || item.Value == yaml.NamespaceField && item != own
+			err = checkText(item.Value)
+		} else {
+			err = m.addNode(item, own)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// An outline is what a split needs to know of an object or a strategic merge patch.
+type outline struct {
+	APIVersion, Kind, Namespace, Name string
+	Mentions                          mentions
+	// Deletes and Rewrites say what it would do as a patch: remove the object, or kustomize's state in it.
+	Deletes, Rewrites bool
+}
+
+func (o outline) object() *object {
+	made := newObject(o.APIVersion, o.Kind, o.Namespace, o.Name)
+	made.mentions = []mentions{o.Mentions}
+	return made
+}
+
+func outlineOf(n *yaml.RNode) (outline, error) {
+	o := outline{APIVersion: n.GetApiVersion(), Kind: n.GetKind(), Namespace: n.GetNamespace(), Name: n.GetName()}
+	metadata := n.Field(yaml.MetadataField)
+	if metadata == nil {
+		return o, uncertain("an object without metadata")
+	}
+	var own *yaml.Node
+	if field := metadata.Value.Field(yaml.NamespaceField); field != nil {
+		own = field.Key.YNode()
+	}
+	// The namespace transformer gives subjects a namespace.
+	o.Mentions.Namespaces = strings.HasSuffix(o.Kind, "RoleBinding")
+	err := o.Mentions.addNode(n.YNode(), own)
+	slices.Sort(o.Mentions.Words)
+	o.Mentions.Words = slices.Compact(o.Mentions.Words)
+	o.noteDirectives(n, metadata.Value)
+	return o, err
+}
+
+func (o *outline) noteDirectives(n, metadata *yaml.RNode) {
+	const directive = "$patch"
+	if field := n.Field(directive); field != nil {
+		o.Deletes = yaml.GetValue(field.Value) == "delete"
+		o.Rewrites = !o.Deletes
+	}
+	annotations := metadata.Field(yaml.AnnotationsField)
+	o.Rewrites = o.Rewrites || metadata.Field(directive) != nil ||
+		annotations != nil && (annotations.Value.YNode().Kind != yaml.MappingNode || annotations.Value.Field(directive) != nil)
+}
+
+// A part is a text that kustomize reads the same in a file of its own.
+type part struct {
+	text     []byte
+	outlines []outline
+}
+
+// parts has a part for each document. A file with a List is one part, since
+// kustomize reads a List by what else the file holds, and puts its items last.
+func (p *planner) parts(file []byte) (parts []part, err error) {
+	texts, err := documents(file)
+	if err != nil {
+		return nil, err
+	}
+	for _, text := range texts {
+		found, err := p.summary(text)
+		if err != nil {
+			return nil, err
+		}
+		if found.List {
+			found, err = p.summary(file)
+			return []part{{file, found.Outlines}}, err
+		}
+		if len(found.Outlines) > 0 {
+			parts = append(parts, part{text, found.Outlines})
+		}
+	}
+	return parts, nil
+}
+
+// documents cuts a file where kyaml does, which is not quite where YAML does.
+func documents(file []byte) (texts [][]byte, err error) {
+	if bytes.Contains(file, []byte("\r\r\n")) {
+		return nil, uncertain("a doubled carriage return")
+	}
+	for rest := bytes.ReplaceAll(file, []byte("\r\n"), []byte("\n")); ; {
+		text, after, _ := bytes.Cut(rest, []byte("\n---"))
+		comment, next, found := bytes.Cut(after, []byte("\n"))
+		if !found {
+			return append(texts, rest), nil
+		}
+		if comment = bytes.TrimSpace(comment); len(comment) > 0 && comment[0] != '#' {
+			return nil, uncertain("text after a separator")
+		}
+		texts, rest = append(texts, rest[:len(text)+1]), next
+	}
+}
+
+type summary struct {
+	Outlines []outline
+	List     bool
+}
+
+func (p *planner) summary(text []byte) (s summary, err error) {
+	key := memo.Key("summary", text)
+	if note := p.Notes.Get(key); note != nil {
+		return s, json.Unmarshal(note, &s)
+	}
+	p.Work.Documents++
+	if s, err = summarize(text); err != nil {
+		return s, err
+	}
+	note, err := json.Marshal(s)
+	if err == nil {
+		p.Notes.Put(key, note)
+	}
+	return s, err
+}
+
+// mergeKey matches what makes kyaml share a node between two fields, so that changing one changes both.
+var mergeKey = regexp.MustCompile(`<<\s*[:#]|!!merge|:merge>`)
+
+func summarize(text []byte) (s summary, err error) {
+	if bytes.IndexByte(text, '*') >= 0 && mergeKey.Match(text) {
+		return s, uncertain("a merge key")
+	}
+	nodes, err := factory.RNodesFromBytes(text)
+	if err != nil {
+		return s, err
+	}
+	if s.List, err = isList(text); err != nil {
+		return s, err
+	}
+	s.Outlines = make([]outline, len(nodes))
+	for i, n := range nodes {
+		if s.Outlines[i], err = outlineOf(n); err != nil {
+			return s, err
+		}
+	}
+	return s, nil
+}
+
+// isList parses again only a text that could spell the word.
+func isList(text []byte) (bool, error) {
+	if !bytes.Contains(text, []byte("List")) && !bytes.ContainsAny(text, "\\\x00") {
+		return false, nil
+	}
+	var head struct{ Kind string }
+	err := yaml.Unmarshal(text, &head)
+	return strings.HasSuffix(head.Kind, "List"), err
+}

@@ -1,0 +1,144 @@
+package kustomize
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/utils"
+	"sigs.k8s.io/yaml"
+)
+
+func (p *planner) replacements(l *level, objects []*object) error {
+	for _, field := range l.source.Replacements {
+		list, write, err := p.loadReplacements(l, field)
+		if err != nil {
+			return err
+		}
+		var sources, targets []*object
+		for _, r := range list {
+			from, to, err := replace(r, objects)
+			if err != nil {
+				return err
+			}
+			sources, targets = append(sources, from...), append(targets, to...)
+		}
+		if targets, err = attach(p.entry(l, write), targets, objects); err != nil {
+			return err
+		}
+		for _, o := range targets {
+			o.companions = append(o.companions, sources...)
+		}
+	}
+	return nil
+}
+
+func (p *planner) loadReplacements(l *level, field types.ReplacementField) ([]types.Replacement, writer, error) {
+	if field.Path == "" {
+		return []types.Replacement{field.Replacement}, func(k *types.Kustomization, _ *tree) { k.Replacements = append(k.Replacements, field) }, nil
+	}
+	text, err := p.read(l, field.Path)
+	if err != nil {
+		return nil, nil, err
+	}
+	var list []types.Replacement
+	if yaml.Unmarshal(text, &list) != nil {
+		list = make([]types.Replacement, 1)
+		err = yaml.Unmarshal(text, &list[0])
+	}
+	return list, func(k *types.Kustomization, t *tree) {
+		field.Path = t.file(text)
+		k.Replacements = append(k.Replacements, field)
+	}, err
+}
+
+// replace returns the objects that r may read and write, and lets the latter mention all that the former do.
+func replace(r types.Replacement, objects []*object) (sources, targets []*object, err error) {
+	v, err := valueOf(r, objects)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, target := range r.Targets {
+		if target == nil || target.Select == nil || !v.fits(target) {
+			return nil, nil, uncertain("a replacement that may rename, or compose a reference")
+		}
+		more, err := selectable(objects, target.Select)
+		if err != nil {
+			return nil, nil, err
+		}
+		targets = append(targets, more...)
+	}
+	for _, o := range targets {
+		o.mentions = append(o.mentions, v.mentions)
+	}
+	return v.sources, targets, nil
+}
+
+// A value is what a replacement copies.
+type value struct {
+	sources  []*object
+	mentions mentions
+	// known says that the value itself is among the mentions, and not only the references inside it.
+	known bool
+}
+
+func valueOf(r types.Replacement, objects []*object) (v value, err error) {
+	v.mentions.Namespaces = true
+	if r.SourceValue != nil {
+		v.known, v.mentions.Words = true, []word{wordOf(*r.SourceValue)}
+	}
+	if r.Source == nil {
+		return v, nil
+	}
+	field := cmp.Or(r.Source.FieldPath, types.DefaultReplacementFieldPath)
+	isIdentity := field == "metadata.name" || field == "metadata.namespace"
+	v.known = isIdentity && !delimits(r.Source.Options)
+	v.sources = those(objects, func(o *object) bool {
+		return o.gvk.IsSelected(&r.Source.Gvk) && o.wasNamed(func(name string) bool { return r.Source.Name == "" || name == r.Source.Name })
+	})
+	for _, o := range v.sources {
+		if o.generated && !isIdentity && !dataKey.MatchString(field) {
+			return v, uncertain("a replacement from a generator's mapping")
+		}
+		v.mentions.Words = append(v.mentions.Words, wordOf(o.name), wordOf(o.namespace))
+		if !isIdentity {
+			v.mentions.Words = append(v.mentions.Words, o.mentioned().Words...)
+		}
+	}
+	slices.Sort(v.mentions.Words)
+	v.mentions.Words = slices.Compact(v.mentions.Words)
+	return v, nil
+}
+
+func delimits(o *types.FieldOptions) bool { return o != nil && o.Delimiter != "" }
+
+var (
+	dataKey  = regexp.MustCompile(`^data\.[\w\[]`)
+	plainKey = regexp.MustCompile(`^[A-Za-z][\w./-]*$`)
+	// referenceKey matches the last key of every field that kustomize takes for a reference.
+	referenceKey = regexp.MustCompile(`(?i)name|secret|configmap|service|subjects`)
+)
+
+// fits reports whether writing v leaves identities alone, and makes no reference that its mentions lack.
+func (v value) fits(target *types.TargetSelector) bool {
+	for _, field := range target.FieldPaths {
+		keys := utils.SmarterPathSplitter(field, ".")
+		last := keys[len(keys)-1]
+		if mayRename(keys) || checkText(strings.Join(keys, ".")) != nil {
+			return false
+		}
+		if mayRefer := !plainKey.MatchString(last) || referenceKey.MatchString(last); mayRefer && (!v.known || delimits(target.Options)) {
+			return false
+		}
+	}
+	return len(target.FieldPaths) > 0 // the default is the name
+}
+
+func mayRename(keys []string) bool {
+	if keys[0] == "metadata" {
+		return len(keys) < 3 || keys[1] != "labels" && keys[1] != "annotations" || !plainKey.MatchString(keys[2])
+	}
+	return keys[0] == "apiVersion" || keys[0] == "kind" || !plainKey.MatchString(keys[0])
+}
