@@ -146,15 +146,22 @@ func (a *archive) write(hash plumbing.Hash, o stream) error {
 		return reason.LimitExceeded.Errorf("the commit has a file of 4 GiB or more, which the cache cannot hold; remove it")
 	}
 	at := extent{length: uint32(o.Size()), kind: o.kind} //nolint:gosec // Checked above.
-	header := append(make([]byte, hashAt, contentAt), hash[:]...)
+	header := append(make([]byte, hashAt, contentAt+int(min(o.Size(), 32<<10))), hash[:]...)
 	header = binary.BigEndian.AppendUint32(append(header, byte(o.kind)), at.length)
-	sum := crc32.NewIEEE()
-	_, _ = sum.Write(header[hashAt:])
-	if _, err := io.CopyN(io.MultiWriter(sum, io.NewOffsetWriter(a.file, a.size+int64(contentAt))), o, o.Size()); err != nil {
+	// The first part of the content goes with the header, so most objects take one write.
+	first := header[:cap(header)]
+	if _, err := io.ReadFull(o, first[contentAt:]); err != nil {
 		return cacheError(err)
 	}
-	binary.BigEndian.PutUint32(header, sum.Sum32())
-	if _, err := a.file.WriteAt(header, a.size); err != nil {
+	sum := crc32.NewIEEE()
+	_, _ = sum.Write(first[hashAt:])
+	if rest := int64(contentAt-len(first)) + o.Size(); rest > 0 {
+		if _, err := io.CopyN(io.MultiWriter(sum, io.NewOffsetWriter(a.file, a.size+int64(len(first)))), o, rest); err != nil {
+			return cacheError(err)
+		}
+	}
+	binary.BigEndian.PutUint32(first, sum.Sum32())
+	if _, err := a.file.WriteAt(first, a.size); err != nil {
 		return cacheError(err)
 	}
 	a.note(hash, at)

@@ -19,8 +19,8 @@ type delta struct {
 	length int64 // of the result
 }
 
-func readDelta(from io.Reader, base *io.SectionReader) (delta, error) {
-	steps := bufio.NewReader(from)
+func readDelta(from stream, base *io.SectionReader) (delta, error) {
+	steps := bufio.NewReaderSize(from, int(min(from.Size(), 4<<10)))
 	baseLength, baseErr := readLength(steps)
 	length, err := readLength(steps)
 	if baseErr != nil || err != nil || baseLength != base.Size() {

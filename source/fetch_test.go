@@ -95,11 +95,11 @@ func fetchOldCommits(f *fixture, byHash bool) {
 
 	unknown := Revision{Commit: strings.Repeat("1", 40)}
 	_, err := f.repo.Snapshot(f.Context(), unknown)
-	fails(f.T, err, reason.RefNotFound, unknown.Commit)
+	fails(f.TB, err, reason.RefNotFound, unknown.Commit)
 	before := f.git.Counts().Fetches
 	_, err = f.repo.Snapshot(f.Context(), unknown)
-	fails(f.T, err, reason.RefNotFound, unknown.Commit)
-	equal(f.T, before, f.git.Counts().Fetches)
+	fails(f.TB, err, reason.RefNotFound, unknown.Commit)
+	equal(f.TB, before, f.git.Counts().Fetches)
 }
 
 func TestARefMovesBetweenListingAndFetch(t *testing.T) {
@@ -110,7 +110,7 @@ func TestARefMovesBetweenListingAndFetch(t *testing.T) {
 		rev := must(f.resolve("main"))
 		f.commit("three")
 		f.holds(f.snapshot(rev), "two")
-		equal(f.T, 2, f.git.Counts().Fetches)
+		equal(f.TB, 2, f.git.Counts().Fetches)
 		f.holds(f.follow("main"), "three")
 	})
 }

@@ -51,9 +51,9 @@ func TestARepositoryPastTheLimit(t *testing.T) {
 			f.commit(content)
 			before := f.git.Counts().Fetches
 			for range 2 {
-				fails(f.T, f.tryHead(), reason.LimitExceeded, want+" more than the limit of 64 KiB; use a smaller repository, or raise --max-repository-size")
+				fails(f.TB, f.tryHead(), reason.LimitExceeded, want+" more than the limit of 64 KiB; use a smaller repository, or raise --max-repository-size")
 			}
-			equal(f.T, before+1, f.git.Counts().Fetches)
+			equal(f.TB, before+1, f.git.Counts().Fetches)
 		}
 		f.commit("small")
 		f.holds(f.follow("main"), "small")

@@ -120,9 +120,13 @@ func (p *Pool) Sweep(unusedFor time.Duration) {
 }
 
 func (p *Pool) sweep(name string, unusedFor time.Duration) {
+	path := filepath.Join(p.dir, name)
+	// Freeing a large file is slow. While it is open, that waits until the lock is let go.
+	if archive, err := os.Open(filepath.Join(path, archiveName)); err == nil {
+		defer func() { _ = archive.Close() }()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	path := filepath.Join(p.dir, name)
 	if info, err := os.Stat(path); err == nil && p.open[name] == nil && time.Since(info.ModTime()) >= unusedFor {
 		_ = os.RemoveAll(path)
 	}

@@ -11,7 +11,7 @@ import (
 func TestRefsAreFollowed(t *testing.T) {
 	overEachTransport(t, func(f *fixture) {
 		_, err := f.resolve("")
-		fails(f.T, err, reason.RefNotFound, "empty")
+		fails(f.TB, err, reason.RefNotFound, "empty")
 
 		first := f.commit("one")
 		f.run("tag", "-am", "annotated", "v1")
@@ -23,7 +23,7 @@ func TestRefsAreFollowed(t *testing.T) {
 		for ref, want := range (files{"": "two", "main": "two", "light": "two", "v1": "one", "refs/heads/topic": "one", strings.ToUpper(first): "one"}) {
 			f.holds(f.follow(ref), want)
 		}
-		equal(f.T, first, f.follow("v1").Commit)
+		equal(f.TB, first, f.follow("v1").Commit)
 
 		f.run("reset", "--hard", first)
 		f.commit("forced")
@@ -33,17 +33,17 @@ func TestRefsAreFollowed(t *testing.T) {
 
 		f.run("tag", "topic")
 		_, err = f.resolve("topic")
-		fails(f.T, err, reason.RefAmbiguous, "refs/heads/topic or refs/tags/topic")
+		fails(f.TB, err, reason.RefAmbiguous, "refs/heads/topic or refs/tags/topic")
 		f.holds(f.follow("refs/tags/topic"), "forced")
 		f.run("branch", "-D", "topic")
 		_, err = f.resolve("refs/heads/topic")
-		fails(f.T, err, reason.RefNotFound, "refs/heads/topic")
+		fails(f.TB, err, reason.RefNotFound, "refs/heads/topic")
 
 		_, err = f.resolve(first[:8])
-		fails(f.T, err, reason.RefNotFound, "40 digits")
+		fails(f.TB, err, reason.RefNotFound, "40 digits")
 		f.run("symbolic-ref", "HEAD", "refs/heads/unborn")
 		_, err = f.resolve("")
-		fails(f.T, err, reason.RefNotFound, "default branch")
+		fails(f.TB, err, reason.RefNotFound, "default branch")
 	})
 }
 

@@ -20,7 +20,7 @@ type (
 
 // A fixture is a served repository, and a Repo that reads it.
 type fixture struct {
-	*testing.T
+	testing.TB
 	server *gitserver.Server
 	git    *gitserver.Repo
 	remote Remote
@@ -36,9 +36,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func setUp(t *testing.T, o gitserver.Options) *fixture {
+func setUp(t testing.TB, o gitserver.Options) *fixture {
 	t.Helper()
-	f := &fixture{T: t, server: must(gitserver.Start(t.TempDir(), o))}
+	f := &fixture{TB: t, server: must(gitserver.Start(t.TempDir(), o))}
 	t.Cleanup(f.server.Close)
 	f.git = must(f.server.NewRepo("shop"))
 	f.remote = Remote{URL: f.git.URL}
@@ -104,7 +104,7 @@ func (f *fixture) tryList(r Remote) error {
 
 func (f *fixture) holds(s *Snapshot, content string) {
 	f.Helper()
-	equal(f.T, content, string(must(fs.ReadFile(s.FS, "app.yaml"))))
+	equal(f.TB, content, string(must(fs.ReadFile(s.FS, "app.yaml"))))
 }
 
 // meter counts the bytes of the packs that are served from now on.
@@ -129,7 +129,7 @@ func (w meteredWriter) Write(p []byte) (int, error) {
 	return w.ResponseWriter.Write(p)
 }
 
-func equal[T any](t *testing.T, want, got T) {
+func equal[T any](t testing.TB, want, got T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -137,7 +137,7 @@ func equal[T any](t *testing.T, want, got T) {
 }
 
 // fails also checks that the tests' password never shows.
-func fails(t *testing.T, err error, want reason.Reason, text string) {
+func fails(t testing.TB, err error, want reason.Reason, text string) {
 	t.Helper()
 	if err == nil || reason.Of(err) != want || !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %s: %v\nwant %s with %q", reason.Of(err), err, want, text)

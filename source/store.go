@@ -130,7 +130,8 @@ func (s *store) use(commit plumbing.Hash, ref string) {
 }
 
 // wanted returns the stored commits that are worth keeping, least recently used
-// first: the last few, and the last one of each ref in use.
+// first: the last few, and the last one of each ref in use. It forgets the
+// others, of which a large archive gathers thousands between compactions.
 func (s *store) wanted() []plumbing.Hash {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -144,6 +145,7 @@ func (s *store) wanted() []plumbing.Hash {
 	for _, use := range s.refs {
 		keep[use.commit] = true
 	}
+	maps.DeleteFunc(s.used, func(commit plumbing.Hash, _ int) bool { return !keep[commit] })
 	return slices.DeleteFunc(all, func(commit plumbing.Hash) bool { return !keep[commit] })
 }
 

@@ -19,7 +19,7 @@ func (f *fixture) archivePath() string { return filepath.Join(f.pool.dir, f.remo
 func (f *fixture) flipMiddleByte() {
 	data := must(os.ReadFile(f.archivePath()))
 	data[len(data)/2] ^= 1
-	equal(f.T, nil, os.WriteFile(f.archivePath(), data, 0o600))
+	equal(f.TB, nil, os.WriteFile(f.archivePath(), data, 0o600))
 }
 
 func TestTheCacheStaysFlat(t *testing.T) {

@@ -34,14 +34,14 @@ func TestNestedSubmodules(t *testing.T) {
 		rev := Revision{Commit: must(f.git.CommitSubmodule("vendor/base", "../libs/base.git", must(base.CommitSubmodule("inner", "../inner.git", pinned))))}
 		const name = "vendor/base/inner/app.yaml"
 		s := f.snapshot(rev)
-		equal(f.T, nil, fstest.TestFS(s.FS, name))
-		equal(f.T, must(inner.Git("rev-parse", pinned+":app.yaml")), must(s.files.BlobID(name)))
+		equal(f.TB, nil, fstest.TestFS(s.FS, name))
+		equal(f.TB, must(inner.Git("rev-parse", pinned+":app.yaml")), must(s.files.BlobID(name)))
 
 		f.server.Close()
 		f.repo.Close()
-		equal(f.T, 0, len(f.pool.open))
+		equal(f.TB, 0, len(f.pool.open))
 		f.restart()
-		equal(f.T, "pinned", string(must(fs.ReadFile(f.snapshot(rev).FS, name))))
+		equal(f.TB, "pinned", string(must(fs.ReadFile(f.snapshot(rev).FS, name))))
 	})
 }
 

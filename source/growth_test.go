@@ -1,0 +1,184 @@
+package source
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"hawser.dev/hawser/internal/gitserver"
+)
+
+// visit fetches a ref's commit and holds on to nothing.
+func (f *fixture) visit(ref string) {
+	must(f.repo.Snapshot(f.Context(), must(f.resolve(ref)))).Close()
+}
+
+func monorepo(apps int) files {
+	all := files{"base/kustomization.yaml": "", "base/web.yaml": "", "base/api.yaml": ""}
+	for i := range apps {
+		all[fmt.Sprintf("apps/%d/kustomization.yaml", i)] = fmt.Sprint(i)
+	}
+	return all
+}
+
+// checkApps has every App of a monorepo look at what it read, all at once.
+func (f *fixture) checkApps(rev Revision, apps int) {
+	var all sync.WaitGroup
+	for i := range apps {
+		all.Go(func() {
+			s := must(f.repo.Snapshot(f.Context(), rev))
+			defer s.Close()
+			dir := fmt.Sprint("apps/", i)
+			for _, dir := range []string{dir, "base"} {
+				must(fs.Stat(s.FS, dir))
+				for _, entry := range must(fs.ReadDir(s.FS, dir)) {
+					must(fs.Stat(s.FS, dir+"/"+entry.Name()))
+					must(s.files.BlobID(dir + "/" + entry.Name()))
+				}
+				_, _ = fs.Stat(s.FS, dir+"/kustomization.yml")
+				_, _ = fs.Stat(s.FS, dir+"/Kustomization")
+			}
+		})
+	}
+	all.Wait()
+}
+
+func (f *fixture) store() *store { return f.pool.open[f.repo.key].store }
+
+// packedCommit makes the i-th commit, of one file, without the cost of running git. All have the same size.
+func packedCommit(i int) (pack []byte, commit plumbing.Hash, stored int) {
+	content := fmt.Sprintf("%02000d", i)
+	blob := blobHash(content)
+	tree := "100644 app.yaml\x00" + string(blob[:])
+	text := fmt.Sprintf("tree %s\n\nEdit\n", plumbing.ComputeHash(plumbing.TreeObject, []byte(tree)))
+	pack = packOf(packed(plumbing.BlobObject, nil, content), packed(plumbing.TreeObject, nil, tree), packed(plumbing.CommitObject, nil, text))
+	return pack, plumbing.ComputeHash(plumbing.CommitObject, []byte(text)), 3*contentAt + len(content+tree+text)
+}
+
+// A footprint is all that a store holds.
+type footprint struct{ Bytes, Files, Indexed, Decoded, Remembered int }
+
+func (most *footprint) include(s *store) {
+	entries, size := must(os.ReadDir(s.dir)), int(must(s.current.file.Stat()).Size())
+	*most = footprint{
+		max(most.Bytes, size), max(most.Files, len(entries)), max(most.Indexed, len(s.current.index)),
+		max(most.Decoded, s.current.decoded.entries.Len()), max(most.Remembered, len(s.used)),
+	}
+}
+
+func TestAThousandCommitsLeaveTheStoreFlat(t *testing.T) {
+	s := newStore(t.TempDir(), newLimits(Options{}))
+	defer s.close()
+	var most footprint
+	archives := map[*archive]bool{}
+	for i := range 1000 {
+		pack, commit, _ := packedCommit(i)
+		s.haves()
+		equal(t, nil, s.add(t.Context(), bytes.NewReader(pack), commit))
+		snapshot := s.snapshot(Revision{commit.String(), "refs/heads/main"})
+		s.compact()
+		must(fs.ReadFile(snapshot.FS, "app.yaml"))
+		snapshot.Close()
+		most.include(s)
+		archives[s.current] = true
+	}
+	_, _, size := packedCommit(0)
+	commits := 2*recentCommits + compactSlack/size
+	equal(t, footprint{
+		Bytes: commits * size, Files: 2, Indexed: 3 * commits, Decoded: 2 * (commits - recentCommits), Remembered: recentCommits + 1,
+	}, most)
+	for a := range archives {
+		_, err := a.file.Stat()
+		equal(t, a == s.current, err == nil)
+	}
+}
+
+func TestALargeRepositoryCostsItsTipAndThenItsChanges(t *testing.T) {
+	const count, folders = 1000, 10 + 2 // with src and the root
+	f := setUp(t, gitserver.Options{})
+	must(f.git.Import(gitserver.History(count, 200)...))
+	f.run("repack", "-adbq")
+	sent := f.countObjects()
+	f.visit("main")
+	equal(t, count+folders+1, sent.Load())
+	f.restart()
+	must(f.git.Import(files{"src/3/7.txt": "edited"}))
+	f.visit("main")
+	equal(t, 5, sent.Load()) // the commit, three folders and the file
+	equal(t, count+folders+1+5, len(f.store().current.index))
+}
+
+// countObjects follows the number of objects in the latest pack.
+func (f *fixture) countObjects() *atomic.Uint32 {
+	count := new(atomic.Uint32)
+	f.git.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		answer := httptest.NewRecorder()
+		next.ServeHTTP(answer, r)
+		var pack bytes.Buffer
+		if receivePack(bytes.NewReader(answer.Body.Bytes()), &pack) == nil {
+			count.Store(binary.BigEndian.Uint32(pack.Bytes()[8:]))
+		}
+		maps.Copy(w.Header(), answer.Header())
+		_, _ = w.Write(answer.Body.Bytes())
+	})
+	return count
+}
+
+func TestLoadingACacheHoldsUpNoOtherCall(t *testing.T) {
+	f := setUp(t, gitserver.Options{})
+	rev := Revision{Commit: f.commit("one")}
+	f.visit("main")
+	f.restart()
+	loading := f.store()
+	equal(t, true, loading.current == nil)
+	var waiter sync.WaitGroup
+	defer waiter.Wait()
+	loading.mu.Lock() // As for the whole of a load.
+	defer loading.mu.Unlock()
+	waiter.Go(func() { f.holds(f.snapshot(rev), "one") })
+	must(f.open(f.remote).List(t.Context()))
+	other := f.open(Remote{URL: f.git.URL, Submodules: true})
+	must(other.Snapshot(t.Context(), rev)).Close()
+}
+
+func TestAppsShareWhatIsDecoded(t *testing.T) {
+	const apps = 2000
+	f := setUp(t, gitserver.Options{})
+	rev := Revision{Commit: must(f.git.Import(monorepo(apps)))}
+	first := f.snapshot(rev)
+	before := must(must(first.files.lookup("apps")).tree())
+	f.checkApps(rev, apps)
+	last := f.snapshot(rev)
+	after := must(must(last.files.lookup("apps")).tree())
+	equal(t, true, first.commit == last.commit && &before[0] == &after[0])
+	equal(t, apps+4, f.store().current.decoded.entries.Len()) // with the commit, the root, apps and base
+	equal(t, gitserver.Counts{Listings: 1, Fetches: 1}, f.git.Counts())
+}
+
+func TestIdlePollsShareOneConnection(t *testing.T) {
+	f := setUp(t, gitserver.Options{TLS: true, RepeatListings: true})
+	f.commit("one")
+	f.visit("main")
+	clients := make(chan string, 10)
+	f.git.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		clients <- r.RemoteAddr
+		next.ServeHTTP(w, r)
+	})
+	for range cap(clients) {
+		f.visit("main")
+	}
+	for first := <-clients; len(clients) > 0; {
+		equal(t, first, <-clients)
+	}
+	equal(t, gitserver.Counts{Listings: 2 + cap(clients), Fetches: 1}, f.git.Counts())
+}
