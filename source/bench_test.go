@@ -17,7 +17,7 @@ func BenchmarkLargeRepository(b *testing.B) {
 			f := setUp(b, gitserver.Options{})
 			must(f.git.Import(gitserver.History(size, size/5)...))
 			f.run("repack", "-adbq")
-			f.visit("main")
+			f.visitMain()
 			f.bench(b, "first-fetch", func() { equal(b, nil, os.RemoveAll(f.pool.dir)); f.restart() })
 			edits := 0
 			f.bench(b, "one-file", func() { edits++; must(f.git.Import(files{"src/0/0.txt": fmt.Sprint(edits)})) })
@@ -34,7 +34,7 @@ func (f *fixture) bench(b *testing.B, name string, prepare func()) {
 			b.StopTimer()
 			prepare()
 			b.StartTimer()
-			f.visit("main")
+			f.visitMain()
 		}
 	})
 }
@@ -48,7 +48,7 @@ func BenchmarkAppsCheckACommit(b *testing.B) {
 			for i := 0; b.Loop(); i++ {
 				b.StopTimer()
 				rev := Revision{Commit: must(f.git.Import(files{"apps/0/kustomization.yaml": fmt.Sprint("edit ", i)}))}
-				f.visit("main")
+				f.visitMain()
 				b.StartTimer()
 				f.checkApps(rev, apps)
 			}
@@ -68,10 +68,10 @@ func BenchmarkIdlePoll(b *testing.B) {
 				fmt.Fprintf(&script, "create refs/tags/v1.0.%d %s\n", i, commit)
 			}
 			must(f.git.Pipe(script.String(), "update-ref", "--stdin"))
-			f.visit("main")
+			f.visitMain()
 			b.ReportAllocs()
 			for b.Loop() {
-				f.visit("main")
+				f.visitMain()
 			}
 		})
 	}
@@ -88,7 +88,7 @@ func BenchmarkIdleRepositories(b *testing.B) {
 		for i := range repos {
 			f.remote.Secret["unused"] = fmt.Append(nil, i) // Other credentials share nothing.
 			f.repo = must(f.pool.Open(f.remote))
-			f.visit("main")
+			f.visitMain()
 			repos[i] = f.repo
 		}
 		b.ReportMetric((liveHeap()-heap)/count, "heap-B/repo")

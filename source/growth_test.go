@@ -18,9 +18,9 @@ import (
 	"hawser.dev/hawser/internal/gitserver"
 )
 
-// visit fetches a ref's commit and holds on to nothing.
-func (f *fixture) visit(ref string) {
-	must(f.repo.Snapshot(f.Context(), must(f.resolve(ref)))).Close()
+// visitMain fetches the tip of main and holds on to nothing.
+func (f *fixture) visitMain() {
+	must(f.repo.Snapshot(f.Context(), must(f.resolve("main")))).Close()
 }
 
 func monorepo(apps int) files {
@@ -109,11 +109,11 @@ func TestALargeRepositoryCostsItsTipAndThenItsChanges(t *testing.T) {
 	must(f.git.Import(gitserver.History(count, 200)...))
 	f.run("repack", "-adbq")
 	sent := f.countObjects()
-	f.visit("main")
+	f.visitMain()
 	equal(t, count+folders+1, sent.Load())
 	f.restart()
 	must(f.git.Import(files{"src/3/7.txt": "edited"}))
-	f.visit("main")
+	f.visitMain()
 	equal(t, 5, sent.Load()) // the commit, three folders and the file
 	equal(t, count+folders+1+5, len(f.store().current.index))
 }
@@ -137,7 +137,7 @@ func (f *fixture) countObjects() *atomic.Uint32 {
 func TestLoadingACacheHoldsUpNoOtherCall(t *testing.T) {
 	f := setUp(t, gitserver.Options{})
 	rev := Revision{Commit: f.commit("one")}
-	f.visit("main")
+	f.visitMain()
 	f.restart()
 	loading := f.store()
 	equal(t, true, loading.current == nil)
@@ -168,14 +168,14 @@ func TestAppsShareWhatIsDecoded(t *testing.T) {
 func TestIdlePollsShareOneConnection(t *testing.T) {
 	f := setUp(t, gitserver.Options{TLS: true, RepeatListings: true})
 	f.commit("one")
-	f.visit("main")
+	f.visitMain()
 	clients := make(chan string, 10)
 	f.git.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		clients <- r.RemoteAddr
 		next.ServeHTTP(w, r)
 	})
 	for range cap(clients) {
-		f.visit("main")
+		f.visitMain()
 	}
 	for first := <-clients; len(clients) > 0; {
 		equal(t, first, <-clients)

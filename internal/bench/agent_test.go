@@ -45,6 +45,7 @@ func (r *rig) startAgents() {
 		r.agents = append(r.agents, a)
 		r.mu.Unlock()
 	}
+	r.deadline = time.Now().Add(*patience)
 	for _, a := range r.agents {
 		for get(r.Context(), http.DefaultClient, "http://"+a.listen+"/readyz", discard) != nil {
 			r.check(r.overdue())

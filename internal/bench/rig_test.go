@@ -36,7 +36,7 @@ type rig struct {
 }
 
 func newRig(b *testing.B) *rig {
-	r := &rig{B: b, scratch: b.TempDir(), deadline: time.Now().Add(*patience)}
+	r := &rig{B: b, scratch: b.TempDir()}
 	if *profiles != "" {
 		r.check(os.MkdirAll(*profiles, 0o750))
 	}
