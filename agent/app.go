@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,6 +57,7 @@ type app struct {
 	// The registry's mutex guards these.
 	follows    map[types.NamespacedName]bool
 	repository string
+	noted      spec
 
 	// These belong to the running goroutine.
 	loop *loop
@@ -69,6 +71,8 @@ func newApp(ag *agent, name types.NamespacedName) *app {
 		poke: make(chan struct{}, 1), renderer: &engine.Renderer{Pool: ag.renders, Observe: ag.observeRender},
 	}
 }
+
+func byID(a, b *app) int { return strings.Compare(a.id, b.id) }
 
 func (a *app) current() *v1alpha1.HawserApp {
 	a.mu.Lock()

@@ -49,7 +49,7 @@ type loop struct {
 func newLoop(a *app, object *v1alpha1.HawserApp) *loop {
 	ag := a.agent
 	l := &loop{
-		resolver: resolver{app: a, object: object, reader: ag.inputs.Reader(a.wake)},
+		resolver: resolver{app: a, object: object, reader: ag.inputs.Reader(a.inputChanged)},
 		contacts: newContacts(a, object),
 		ledger:   ag.ledgerOf(a.owner),
 		vault:    vault.File{Path: filepath.Join(ag.vaultDir(), a.owner.ID()), Key: ag.key.For("vault " + a.owner.ID())},

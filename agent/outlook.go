@@ -8,7 +8,7 @@ import (
 	"hawser.dev/hawser/internal/reason"
 )
 
-// outlookLife is for how long an outlook is kept after its last use, which is enough for all the Apps of one commit to ask.
+// outlookLife is long enough for all the Apps of one commit to ask.
 const outlookLife = 10 * time.Second
 
 // A question asks what an App would apply to a cluster at a commit of a remote.
@@ -23,7 +23,6 @@ type outlook struct {
 	peer       bool // false if the App does not read that remote
 	refs       []apply.Ref
 	err        error
-	expiry     *time.Timer
 }
 
 func (o *outlook) renders(ref apply.Ref) bool { return contains(o.refs, ref) }
@@ -37,7 +36,6 @@ func (a *app) outlookAt(ctx context.Context, q question) *outlook {
 		return &outlook{}
 	}
 	if o := a.outlook.Load(); o != nil && o.question == q && o.generation == object.Generation {
-		o.expiry.Reset(outlookLife)
 		return o
 	}
 	r := &resolver{app: a, object: object, reader: a.agent.inputs.Reader(func() {})}
@@ -51,8 +49,8 @@ func (a *app) outlookAt(ctx context.Context, q question) *outlook {
 		a.renderer.Forget()
 	}
 	if ctx.Err() == nil && (o.err == nil || isFinalReason(reason.Of(o.err))) {
-		o.expiry = time.AfterFunc(outlookLife, func() { a.outlook.CompareAndSwap(o, nil) })
 		a.outlook.Store(o)
+		time.AfterFunc(outlookLife, func() { a.outlook.CompareAndSwap(o, nil) })
 	}
 	return o
 }

@@ -104,9 +104,11 @@ func (p *peers) sameCluster(ctx context.Context, other *app, object *v1alpha1.Ha
 // Wanted implements apply.Peers.
 func (p *peers) Wanted(ctx context.Context, refs []apply.Ref) (map[apply.Ref]string, error) {
 	wanted := map[apply.Ref]string{}
-	candidates := slices.DeleteFunc(p.self.agent.apps.all(), func(other *app) bool { return !p.candidate(other) })
-	borrowAll(ctx, candidates)
-	for _, other := range candidates {
+	concerned, err := p.concerned(ctx, refs)
+	if err != nil {
+		return nil, err
+	}
+	for _, other := range concerned {
 		view := p.outlookOf(ctx, other)
 		if view.err == nil && !slices.ContainsFunc(refs, view.renders) {
 			continue
@@ -131,7 +133,7 @@ func (p *peers) Wanted(ctx context.Context, refs []apply.Ref) (map[apply.Ref]str
 func (p *peers) outlookOf(ctx context.Context, other *app) *outlook {
 	q := p.question
 	included, err := p.includes(ctx, other)
-	if _, pinned := p.object.Annotations[v1alpha1.PinAnnotation]; pinned && included { // The others do not go back with it.
+	if p.pinned() && included { // The others do not go back with it.
 		q.commit, _, err = p.newestOf(ctx, other)
 	}
 	if err != nil || !included || q.commit == "" {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"slices"
-	"strings"
 
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/internal/giturl"
@@ -18,7 +17,7 @@ func (r *registry) placement(a *app) string {
 	line := []*app{a}
 	for next := r.successorOf(a.name); next != nil; next = r.successorOf(next.name) {
 		if i := slices.Index(line, next); i >= 0 { // Apps that name each other all go with the same one.
-			line = append(line, slices.MinFunc(line[i:], func(a, b *app) int { return strings.Compare(a.id, b.id) }))
+			line = append(line, slices.MinFunc(line[i:], byID))
 			break
 		}
 		line = append(line, next)

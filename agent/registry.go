@@ -28,6 +28,7 @@ type registry struct {
 	mu         sync.Mutex
 	apps       map[types.NamespacedName]*app
 	byID       map[string]*app
+	censuses   map[scope]*census
 	population map[string]int // how many Apps each repository has
 	followers  map[types.NamespacedName]map[*app]bool
 	heirs      map[*app][]string // the previous names of the Apps that have some
@@ -40,7 +41,7 @@ type registry struct {
 func newRegistry(ag *agent) *registry {
 	return &registry{
 		agent: ag, reshuffled: make(chan struct{}, 1), apps: map[types.NamespacedName]*app{}, byID: map[string]*app{}, population: map[string]int{},
-		heirs: map[*app][]string{}, followers: map[types.NamespacedName]map[*app]bool{},
+		censuses: map[scope]*census{}, heirs: map[*app][]string{}, followers: map[types.NamespacedName]map[*app]bool{},
 	}
 }
 
@@ -154,6 +155,7 @@ func (r *registry) drop(a *app) {
 
 // note keeps the indexes. The registry's mutex is held.
 func (r *registry) note(a *app, object *v1alpha1.HawserApp) {
+	r.noteSpec(a, object)
 	r.noteRepository(a, object)
 	r.noteHeir(a, object)
 }
