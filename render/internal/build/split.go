@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"hawser.dev/hawser/render/internal/kustomize"
+	"hawser.dev/hawser/render/internal/memo"
 	"hawser.dev/hawser/render/internal/wire"
 )
 
@@ -15,10 +16,10 @@ var errLarge = errors.New("the build is large")
 // buildFastest starts with the whole build, so that a small one pays nothing
 // for the choice. It returns the mount of the attempt that counts.
 func (b *builder) buildFastest(fresh *mount, dir string) (*mount, []wire.Object, error) {
-	before := b.traces
+	before, wasSplit := b.traces, memo.Key("split", []byte(fresh.origin))
 	// Building an image is no thing to do tentatively.
 	if !b.job.Images {
-		if fresh.given < b.job.Tuning.Large {
+		if fresh.given < b.job.Tuning.Large && b.notes.Peek(wasSplit) == nil {
 			m := fresh.attempt()
 			m.stopIfLarge = true
 			if objects, err := kustomize.Whole(m, dir); !errors.Is(m.err, errLarge) {
@@ -29,6 +30,7 @@ func (b *builder) buildFastest(fresh *mount, dir string) (*mount, []wire.Object,
 		}
 		m := fresh.attempt()
 		if objects, err := b.split(m, dir); err == nil && m.err == nil {
+			b.notes.Put(wasSplit, []byte{1})
 			return m, objects, nil
 		}
 		b.traces = before

@@ -28,6 +28,9 @@ const (
 	pipeSize        = 64 << 10
 	exitOutOfMemory = 86
 	memoryInterval  = 10 * time.Millisecond
+	// ballast is never touched, so it takes no memory and counts against no limit. It
+	// keeps the collector, which goes by the heap's size, from running all the time in a small one.
+	ballast = 8 << 20
 )
 
 type server struct {
@@ -48,6 +51,7 @@ func Serve() {
 	log.SetOutput(io.Discard)
 	// A terminal's Ctrl-C reaches the whole group; the parent decides what it means.
 	signal.Ignore(os.Interrupt)
+	defer runtime.KeepAlive(make([]byte, ballast))
 	go s.receive(bufio.NewReaderSize(os.Stdin, pipeSize))
 	var once sync.Once // a child serves one pool, so its limits never change
 	for message := range s.in {
@@ -120,7 +124,7 @@ func (s *server) ask(questions ...wire.Question) []wire.Answer {
 // limitMemory polls, because macOS enforces no memory rlimit, and the race
 // detector cannot start under one.
 func limitMemory(limit int64) (stop func()) {
-	debug.SetMemoryLimit(limit / 4 * 3)
+	debug.SetMemoryLimit(limit/4*3 + ballast)
 	done := make(chan struct{})
 	go func() {
 		for memoryInUse() <= uint64(max(limit, 0)) {
@@ -138,7 +142,7 @@ func limitMemory(limit int64) (stop func()) {
 func memoryMapped() uint64 {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}}
 	metrics.Read(samples)
-	return samples[0].Value.Uint64()
+	return samples[0].Value.Uint64() - ballast
 }
 
 func memoryInUse() uint64 {
@@ -148,5 +152,5 @@ func memoryInUse() uint64 {
 		{Name: "/memory/classes/heap/free:bytes"},
 	}
 	metrics.Read(samples)
-	return samples[0].Value.Uint64() - samples[1].Value.Uint64() - samples[2].Value.Uint64()
+	return samples[0].Value.Uint64() - samples[1].Value.Uint64() - samples[2].Value.Uint64() - ballast
 }

@@ -125,7 +125,7 @@ func (g *group) ownOf(built []*resource.Resource) (own []*resource.Resource, err
 			}
 		}
 		if o == nil || o.position <= previous {
-			return nil, errUnforeseen
+			return nil, uncertain("an object that was not foreseen")
 		}
 		if previous = o.position; first <= o.position && o.position <= last {
 			own = append(own, r)
@@ -133,5 +133,3 @@ func (g *group) ownOf(built []*resource.Resource) (own []*resource.Resource, err
 	}
 	return own, nil
 }
-
-var errUnforeseen = uncertain("an object that was not foreseen")

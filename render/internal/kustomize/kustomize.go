@@ -11,7 +11,6 @@
 package kustomize
 
 import (
-	"errors"
 	"fmt"
 
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -67,9 +66,7 @@ type Splitter struct {
 	Work      *wire.Work
 }
 
-var errUncertain = errors.New("a split may differ from the whole build")
-
-func uncertain(what string) error { return fmt.Errorf("%w: %s", errUncertain, what) }
+func uncertain(what string) error { return fmt.Errorf("split the build: %s", what) }
 
 // Split returns what Whole would, and reads the same files. An error means only
 // that Whole must decide. It may quote secrets, and is not to be shown.

@@ -76,6 +76,9 @@ func replace(r types.Replacement, objects []*object) (sources, targets []*object
 	return v.sources, targets, nil
 }
 
+// maxSources bounds what each target of a replacement has to remember.
+const maxSources = 64
+
 // A value is what a replacement copies.
 type value struct {
 	sources  []*object
@@ -98,6 +101,9 @@ func valueOf(r types.Replacement, objects []*object) (v value, err error) {
 	v.sources = those(objects, func(o *object) bool {
 		return o.gvk.IsSelected(&r.Source.Gvk) && o.wasNamed(func(name string) bool { return r.Source.Name == "" || name == r.Source.Name })
 	})
+	if len(v.sources) > maxSources {
+		return v, uncertain("a replacement with many possible sources")
+	}
 	for _, o := range v.sources {
 		if o.generated && !isIdentity && !dataKey.MatchString(field) {
 			return v, uncertain("a replacement from a generator's mapping")
