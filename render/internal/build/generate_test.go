@@ -100,6 +100,9 @@ func (g *generator) kustomization(depth int, component bool, inherited []made) b
 	for g.chance(55) && len(d.objects) > 0 {
 		pick(g, g.mergePatch, g.mergePatch, g.jsonPatch, g.replacement, g.replicas)(d)
 	}
+	for g.chance(15) {
+		g.transformer(d)
+	}
 	g.settings(d)
 	if component {
 		d.fields["kind"] = "Component"
@@ -327,6 +330,16 @@ func (g *generator) replacement(d *draft) {
 	}}}
 	text, _ := yaml.Marshal(pick[any](g, r, list{r}))
 	d.add("replacements", pick(g, r, dict{"path": g.write(d.dir, string(text))}))
+}
+
+func (g *generator) transformer(d *draft) {
+	t := pick(g,
+		dict{"kind": "LabelTransformer", "labels": dict{"tier": g.name()}, "fieldSpecs": list{dict{"path": "metadata/labels", "create": true}}},
+		dict{"kind": "AnnotationsTransformer", "annotations": dict{"nginx.ingress.kubernetes.io/auth-secret": g.name()}, "fieldSpecs": list{dict{"path": "metadata/annotations", "create": true}}},
+	)
+	t["apiVersion"], t["metadata"] = "builtin", dict{"name": g.name()}
+	text := g.text(t)
+	d.add("transformers", pick(g, text, g.write(d.dir, text)))
 }
 
 func (g *generator) replicas(d *draft) {

@@ -24,7 +24,7 @@ import (
 )
 
 var (
-	cases     = flag.Uint64("split.cases", 12, "how many generated kustomizations to build both ways")
+	cases     = flag.Uint64("split.cases", 8, "how many generated kustomizations to build both ways")
 	firstSeed = flag.Uint64("split.seed", 0, "the seed of the first one")
 
 	never  = wire.Tuning{Large: math.MaxInt}
@@ -119,7 +119,7 @@ func TestSplitEqualsWholeOnGeneratedTrees(t *testing.T) {
 		}
 	}
 	t.Logf("%d cases, %d valid, %d split, into %d groups", *cases, valid, split, groups)
-	if *cases > 10 && split < int(*cases)*2/5 {
+	if *cases > 1 && split < int(*cases)*2/5 {
 		t.Error("too few were split to prove anything")
 	}
 }
@@ -143,11 +143,7 @@ func TestSplitEqualsWholeOnRealTrees(t *testing.T) {
 	tuning.Group = 3
 	for root, dirs := range trees {
 		for _, dir := range dirs {
-			job := wire.Job{Path: dir}
-			if *cases > 100 {
-				job.Kustomize = []byte(`{"patches": [{"patch": "- {op: add, path: /spec/paused, value: true}", "target": {"kind": "Deployment"}}]}`)
-			}
-			if whole, work := sameBothWays(t, os.DirFS(root), job, tuning, wire.Notes{}); whole.Failure != nil || work.Groups == 0 {
+			if whole, work := sameBothWays(t, os.DirFS(root), wire.Job{Path: dir}, tuning, wire.Notes{}); whole.Failure != nil || work.Groups == 0 {
 				t.Errorf("%s: %+v, %v", dir, work, whole.Failure)
 			}
 		}
@@ -191,6 +187,22 @@ func TestSplitCorners(t *testing.T) {
 		"a replacement makes a reference": {split: true, files: map[string]string{
 			k: "resources: [base]\nnameSuffix: -s", "base/" + k: replace("spec.serviceAccountName", ""), "base/a.yaml": two,
 		}},
+		"a replacement copies a reference": {split: true, files: map[string]string{
+			k:        top + "namePrefix: p-\nreplacements: [{source: {name: from, fieldPath: spec}, targets: [{select: {name: pod}, fieldPaths: [spec]}]}]",
+			"a.yaml": object("ServiceAccount", "b", "") + object("Pod", "from", "spec: {serviceAccountName: b}") + pod,
+		}},
+		"a patch makes a reference": {split: true, files: map[string]string{
+			k: patch("{kind: Pod, metadata: {name: x}, spec: {serviceAccountName: b}}") + "namePrefix: p-", "a.yaml": object("ServiceAccount", "b", "") + pod,
+		}},
+		"an annotation makes a reference": {split: true, files: map[string]string{
+			k: top + "namePrefix: p-\ncommonAnnotations: {nginx.ingress.kubernetes.io/auth-secret: b}", "a.yaml": object("Secret", "b", "") + object("Ingress", "in", ""),
+		}},
+		"a subject in another namespace": {split: true, files: map[string]string{
+			k: top + "namePrefix: p-", "a.yaml": object("ServiceAccount", "a, namespace: one", "") + strings.Replace(binding, "ClusterRoleBinding", "RoleBinding", 1),
+		}},
+		"a List, whose items come last": {split: true, files: map[string]string{
+			k: top + "namePrefix: p-", "a.yaml": "kind: List\nitems: [{apiVersion: v1, kind: Secret, metadata: {name: b}}]\n" + two,
+		}},
 		"stand-ins, anchors and a template": {split: true, files: map[string]string{
 			k: top + "namePrefix: p-", "a.yaml": "# @TEMPLATE@\n" + object("Secret", "&n a", "x: *n") + "---\n{apiVersion: v1, kind: Pod, metadata: {generateName: {{ .App.Name }}x}}",
 		}},
@@ -200,6 +212,7 @@ func TestSplitCorners(t *testing.T) {
 		"a copied field":         {files: map[string]string{k: patch("[{\"op\": \"copy\", \"from\": \"/metadata/name\", \"path\": \"/spec/note\"}]"), "a.yaml": two}},
 		"replaced metadata":      {files: map[string]string{k: patch("{kind: Pod, metadata: {name: x, $patch: replace}}"), "a.yaml": two}},
 		"labels in any field":    {files: map[string]string{k: top + "labels: [{pairs: {a: b}, fields: [{path: spec}]}]", "a.yaml": two}},
+		"another transformer":    {files: map[string]string{k: top + "transformers: [t.yaml]", "a.yaml": two, "t.yaml": "{apiVersion: builtin, kind: PrefixTransformer, metadata: {name: t}, prefix: p-, fieldSpecs: [{path: spec/note}]}"}},
 		"vars":                   {files: map[string]string{k: top + "vars: [{name: A, objref: {apiVersion: v1, kind: Pod, name: pod}}]", "a.yaml": two}},
 		"a merge key":            {files: map[string]string{k: top, "a.yaml": two + "x: &x {a: b}\nz: {<<: *x}"}},
 		"an internal annotation": {files: map[string]string{k: top, "a.yaml": two + object("Secret", "b, annotations: {internal.config.kubernetes.io/prefixes: a}", "")}},

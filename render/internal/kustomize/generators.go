@@ -39,7 +39,7 @@ func (p *planner) generator(l *level, objects []*object, kind string, args types
 	var written mentions
 	for _, options := range []*types.GeneratorOptions{args.Options, l.source.GeneratorOptions} {
 		if options != nil {
-			if err := written.addPairs(options.Labels, options.Annotations); err != nil {
+			if err := written.addLabeling(labeling{Labels: options.Labels, Annotations: options.Annotations}); err != nil {
 				return nil, err
 			}
 		}

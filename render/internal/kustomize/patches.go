@@ -16,13 +16,11 @@ type patchWriter func(k *types.Kustomization, file string)
 
 func (p *planner) mergePatches(l *level, objects []*object) error {
 	for _, patch := range l.source.PatchesStrategicMerge { //nolint:staticcheck // Deprecated, and still built.
-		text := []byte(patch)
-		if _, err := factory.RNodesFromBytes(text); err != nil {
-			if text, err = p.read(l, string(patch)); err != nil {
-				return err
-			}
+		text, _, err := p.inlineOrFile(l, string(patch))
+		if err != nil {
+			return err
 		}
-		err := p.untargeted(l, objects, text, func(k *types.Kustomization, file string) {
+		err = p.untargeted(l, objects, text, func(k *types.Kustomization, file string) {
 			k.PatchesStrategicMerge = append(k.PatchesStrategicMerge, types.PatchStrategicMerge(file)) //nolint:staticcheck // Deprecated, and still built.
 		})
 		if err != nil {

@@ -23,7 +23,7 @@ type level struct {
 	parent *level
 	dir    string
 	source types.Kustomization
-	// always are the entries that belong to no object: components, and bases without objects.
+	// always are the entries that belong to no object: components, transformers, and bases without objects.
 	always []*entry
 }
 
@@ -73,7 +73,7 @@ func (p *planner) visit(parent *level, dir string, objects []*object) (*level, [
 	if err := checkUnique(objects); err != nil {
 		return nil, nil, err
 	}
-	for _, transform := range []func(*level, []*object) error{p.mergePatches, p.patches, p.common, p.jsonPatches, p.replicas, p.replacements} {
+	for _, transform := range []func(*level, []*object) error{p.mergePatches, p.patches, p.common, p.jsonPatches, p.replicas, p.replacements, p.transformers} {
 		if err := transform(l, objects); err != nil {
 			return nil, nil, err
 		}
@@ -124,9 +124,9 @@ func checkFields(k types.Kustomization) error {
 		return err
 	}
 	k.Resources, k.Components, k.ConfigMapGenerator, k.SecretGenerator = nil, nil, nil, nil
-	k.Patches, k.Replicas, k.Replacements = nil, nil, nil
+	k.Patches, k.Replicas, k.Replacements, k.Transformers = nil, nil, nil, nil
 	k.PatchesStrategicMerge, k.PatchesJson6902 = nil, nil //nolint:staticcheck // Deprecated, and still built.
-	if !reflect.DeepEqual(&k, shared(&k)) || slices.ContainsFunc(k.Labels, func(l types.Label) bool { return len(l.FieldSpecs) > 0 }) {
+	if !reflect.DeepEqual(&k, shared(&k)) {
 		return uncertain("a field that may reach across objects")
 	}
 	return nil
@@ -143,6 +143,15 @@ func (p *planner) read(l *level, name string) ([]byte, error) {
 		return nil, uncertain("a path that is not relative")
 	}
 	return p.Files.ReadFile(path.Join(l.dir, name))
+}
+
+// inlineOrFile takes source for a path only if it is no text of objects, as kustomize does.
+func (p *planner) inlineOrFile(l *level, source string) (text []byte, inline bool, err error) {
+	if _, err := factory.RNodesFromBytes([]byte(source)); err == nil {
+		return []byte(source), true, nil
+	}
+	text, err = p.read(l, source)
+	return text, false, err
 }
 
 func (p *planner) resources(l *level, objects []*object) ([]*object, error) {
@@ -224,39 +233,6 @@ func (p *planner) descend(l *level, name string, objects []*object, list func(*t
 	e := p.entry(l, func(k *types.Kustomization, t *tree) { *list(k) = append(*list(k), t.folder(below)) })
 	e.below = below
 	return e, objects, nil
-}
-
-// common foresees the namespace, prefix, suffix, labels and annotations.
-func (p *planner) common(l *level, objects []*object) error {
-	k := &l.source
-	pairs := []map[string]string{k.CommonLabels, k.CommonAnnotations} //nolint:staticcheck // Deprecated, and still built.
-	for _, label := range k.Labels {
-		pairs = append(pairs, label.Pairs)
-	}
-	var written mentions
-	if k.Namespace != "" {
-		written.Words = []word{wordOf(k.Namespace)}
-	}
-	if err := written.addPairs(pairs...); err != nil {
-		return err
-	}
-	for _, o := range objects {
-		o.rename(k)
-		o.mentions = append(o.mentions, written)
-	}
-	return nil
-}
-
-func (m *mentions) addPairs(pairs ...map[string]string) error {
-	for _, set := range pairs {
-		for key, value := range set {
-			if err := checkText(key); err != nil {
-				return err
-			}
-			m.Words = append(m.Words, wordOf(value))
-		}
-	}
-	return nil
 }
 
 var scalable = []string{"Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"}
