@@ -144,6 +144,7 @@ func newAgent(o Options) (*agent, error) {
 	}
 	ag.apps = newRegistry(ag)
 	ag.metrics = metrics.New(metrics.Sources{Apps: ag.apps.scrape, Watches: ag.countWatches})
+	ag.metrics.ReportShards(ag.countShards)
 	var err error
 	if ag.client, err = ag.connect(o.Config); err != nil {
 		return nil, err
@@ -152,7 +153,6 @@ func newAgent(o Options) (*agent, error) {
 		if ag.member, err = ag.newMember(); err != nil {
 			return nil, err
 		}
-		ag.metrics.ReportShards(ag.countShards)
 	}
 	if ag.sources, err = source.NewPool(source.Options{
 		Dir: filepath.Join(o.CacheDir, "git"), AllowedHosts: o.AllowedHosts, MaxRepositorySize: o.MaxRepositorySize, MaxFileSize: o.Limits.FileSize,

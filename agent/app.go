@@ -57,6 +57,7 @@ type app struct {
 	// The registry's mutex guards these.
 	follows    map[types.NamespacedName]bool
 	repository string
+	needs      []types.NamespacedName
 	noted      spec
 
 	// These belong to the running goroutine.

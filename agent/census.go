@@ -142,7 +142,7 @@ func (r *registry) noteSpec(a *app, object *v1alpha1.HawserApp) {
 	}
 	a.noted = now
 	for s := range r.censuses {
-		if len(r.heirs[a]) > 0 || (object != nil && s.url == object.Spec.Source.URL) {
+		if len(r.heirs[a]) > 0 || (object != nil && object.DeletionTimestamp == nil && s.url == object.Spec.Source.URL) {
 			delete(r.censuses, s)
 		}
 	}

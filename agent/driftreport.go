@@ -105,7 +105,11 @@ func (l *loop) reportDrift(s survey) {
 	}
 	contested, end := l.watching.drift.fights.contested()
 	l.wakeAt(end)
-	l.change(func() { l.objects.Contested, l.objects.Unwatched = contested, s.unwatched })
+	l.change(func() {
+		if l.objects.Contested = contested; s.unsettled == 0 || s.unwatched > 0 {
+			l.objects.Unwatched = s.unwatched
+		}
+	})
 	if s.unsettled > 0 && len(drifted) < int(l.report.status.DriftCount) {
 		return // What status says is not yet known to be wrong.
 	}

@@ -121,12 +121,37 @@ func (l *loop) tryTearDown(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	commit := l.newest()
 	if !orphan {
 		if err := l.runPreDeleteHooks(ctx, t); err != nil {
 			return err
 		}
+		commit = l.partingCommit(ctx)
 	}
-	return l.disposeOfObjects(ctx, t, orphan)
+	return l.disposeOfObjects(ctx, t, orphan, commit)
+}
+
+// partingPatience is how long a deleted App waits for Git.
+const partingPatience = 10 * time.Second
+
+// partingCommit polls once more. The commit that removed this App may also have moved its
+// objects to a peer, and this replica may not have seen it, or have only just taken the App up.
+func (l *loop) partingCommit(ctx context.Context) string {
+	known := cmp.Or(l.newest(), l.report.status.AttemptedCommit)
+	if l.agent.apps.isAlone(l.app) {
+		return ""
+	}
+	news, err := l.follow(ctx)
+	for timeout := time.After(partingPatience); err == nil && news.Pending; news = l.news() {
+		select {
+		case <-l.poke:
+		case <-timeout:
+			return known
+		case <-ctx.Done():
+			return known
+		}
+	}
+	return cmp.Or(news.Revision.Commit, known)
 }
 
 // runPreDeleteHooks holds no worker, since it mostly waits.
@@ -164,7 +189,7 @@ func (l *loop) mustOrphan(ctx context.Context) (bool, error) {
 	return false, nil
 }
 
-func (l *loop) disposeOfObjects(ctx context.Context, t target, orphan bool) error {
+func (l *loop) disposeOfObjects(ctx context.Context, t target, orphan bool, commit string) error {
 	free, err := t.workers.hire(ctx)
 	if err != nil {
 		return err
@@ -173,7 +198,7 @@ func (l *loop) disposeOfObjects(ctx context.Context, t target, orphan bool) erro
 	ctx, cancel := context.WithTimeout(ctx, l.timeout())
 	defer cancel()
 	var left []apply.Ref
-	applier, others := l.applier(t), l.peers(t, l.newest())
+	applier, others := l.applier(t), l.peers(t, commit)
 	others.parting, applier.Peers = true, others
 	applier.OnEvent = func(e apply.Event) {
 		switch e.Type {

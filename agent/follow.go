@@ -1,11 +1,16 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"hawser.dev/hawser/api/v1alpha1"
+	"hawser.dev/hawser/internal/engine"
+	"hawser.dev/hawser/internal/inventory"
 	"hawser.dev/hawser/internal/poll"
 	"hawser.dev/hawser/internal/reason"
 	"hawser.dev/hawser/internal/schedule"
@@ -34,7 +39,7 @@ func (l *loop) follow(ctx context.Context) (poll.News, error) {
 	annotations := l.object.Annotations
 	now := following{l.object.Generation, want.Remote.Key(), credentialsKey(want.Remote), annotations[v1alpha1.PinAnnotation], annotations[v1alpha1.ResyncAnnotation]}
 	if now != l.following {
-		want.Resume = l.commitToResume(want, now)
+		want.Resume = l.commitToResume(ctx, want, now)
 		subscription, err := l.agent.poller.Subscribe(want, l.wake)
 		if err != nil {
 			return poll.News{}, err
@@ -50,11 +55,19 @@ func (l *loop) follow(ctx context.Context) (poll.News, error) {
 }
 
 // commitToResume keeps a cron App on its commit over a restart, a suspension or a new token.
-func (l *loop) commitToResume(want poll.Want, now following) string {
+func (l *loop) commitToResume(ctx context.Context, want poll.Want, now following) string {
 	status := &l.report.status
 	if want.Schedule.Eager() || status.ObservedGeneration != now.generation || l.resyncToken() != "" ||
 		now.pin != "" || status.Pinned || l.report.sourceFailed() || !poll.IsCommit(status.AttemptedCommit) {
 		return ""
+	}
+	// The last sync may have ended before status was written. Going back would undo it.
+	switch state, err := l.ledger.Load(ctx); {
+	case err != nil:
+	case l.report.condition(v1alpha1.ConditionSynced).Status == metav1.ConditionTrue && len(state.Refs(func(e inventory.Entry) bool { return e.Pending })) > 0:
+		return ""
+	case state.Digest != status.Digest:
+		return cmp.Or(engine.NotesOf(state.Notes).Commit, status.AttemptedCommit)
 	}
 	return status.AttemptedCommit
 }

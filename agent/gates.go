@@ -65,8 +65,7 @@ type walk struct {
 }
 
 func (w *walk) visit(path []types.NamespacedName, object *v1alpha1.HawserApp) error {
-	for _, d := range object.Spec.DependsOn {
-		name := types.NamespacedName{Namespace: cmp.Or(d.Namespace, object.Namespace), Name: d.Name}
+	for _, name := range needsOf(object) {
 		if name == path[0] {
 			return reason.DependencyCycle.Errorf("dependsOn has a cycle: %s", describePath(append(path, name)))
 		}
@@ -82,6 +81,13 @@ func (w *walk) visit(path []types.NamespacedName, object *v1alpha1.HawserApp) er
 		}
 	}
 	return nil
+}
+
+func needsOf(object *v1alpha1.HawserApp) (names []types.NamespacedName) {
+	for _, d := range object.Spec.DependsOn {
+		names = append(names, types.NamespacedName{Namespace: cmp.Or(d.Namespace, object.Namespace), Name: d.Name})
+	}
+	return names
 }
 
 func describePath(path []types.NamespacedName) string {
@@ -172,4 +178,26 @@ func (r *registry) wakeFollowers(name types.NamespacedName) {
 	for a := range r.followers[name] {
 		a.wake()
 	}
+}
+
+// noteNeeds is called with the registry's mutex held.
+func (r *registry) noteNeeds(a *app, object *v1alpha1.HawserApp) {
+	for _, name := range a.needs {
+		if r.needed[name]--; r.needed[name] == 0 {
+			delete(r.needed, name)
+		}
+	}
+	if a.needs = nil; object != nil {
+		a.needs = needsOf(object)
+	}
+	for _, name := range a.needs {
+		r.needed[name]++
+	}
+}
+
+// isNeeded is true of an App whose status another may be waiting for.
+func (r *registry) isNeeded(name types.NamespacedName) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.needed[name] > 0
 }

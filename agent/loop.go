@@ -61,7 +61,12 @@ func newLoop(a *app, object *v1alpha1.HawserApp) *loop {
 	if l.stopCalls = func() {}; ag.member != nil {
 		l.stopCalls = ag.member.Listen(a.id, func() { a.hurry(); a.retrySoon() })
 	}
-	a.change(func() { a.counts, a.synced, a.lastSuccess = metrics.Counts{}, false, l.report.lastSuccess() })
+	a.change(func() {
+		a.counts, a.synced, a.lastSuccess = metrics.Counts{}, false, l.report.lastSuccess()
+		if l.report.condition(v1alpha1.ConditionDrifted).Reason == reasonNotWatched {
+			a.objects.Unwatched = 1 // At least. Until the watches have answered, this keeps the alert from starting over.
+		}
+	})
 	return l
 }
 

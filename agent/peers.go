@@ -71,15 +71,18 @@ func (p *peers) includes(ctx context.Context, other *app) (bool, error) {
 }
 
 // newestOf returns the commit that another App is applying or about to, and whether it keeps level with this one.
+// For an App that has no poll to show, as on another replica, it asks Git.
 func (p *peers) newestOf(ctx context.Context, other *app) (commit string, level bool, err error) {
 	object := other.current()
-	if !other.servedElsewhere() || object == nil || object.Suspended() {
-		commit = other.newest()
+	if commit = other.newest(); commit != "" || object == nil || object.Suspended() {
 		return commit, commit == p.commit, nil
 	}
 	if times, err := schedule.Parse(object.Spec.Schedule); err != nil || !times.Eager() || object.Annotations[v1alpha1.PinAnnotation] != "" {
 		commit = object.Status.AttemptedCommit
 		return commit, commit == p.commit, nil
+	}
+	if p.subscription == nil {
+		return object.Status.AttemptedCommit, object.Status.AttemptedCommit == p.commit, nil
 	}
 	own, commit, err := p.subscription.Tips(ctx, selectorOf(object))
 	return commit, commit != "" && (commit == p.commit || commit == own), err

@@ -63,3 +63,10 @@ func (r *registry) reshuffle() {
 		}
 	}
 }
+
+// isAlone reports whether no other App has the same repository.
+func (r *registry) isAlone(a *app) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.population[a.repository] <= 1
+}

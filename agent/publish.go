@@ -33,7 +33,7 @@ func (l *loop) publish(ctx context.Context) error {
 		l.wakeAt(due)
 		return nil
 	}
-	if onlyCommitDiffers(current.Status, l.report.status) {
+	if onlyCommitDiffers(current.Status, l.report.status) && !l.agent.apps.isNeeded(l.name) {
 		l.yieldUntil = cmp.Or(l.yieldUntil, time.Now().Add(rightOfWay))
 		done := l.agent.precedence.yield(ctx, l.yieldUntil, l.poke)
 		if done == nil {

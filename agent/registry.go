@@ -28,6 +28,7 @@ type registry struct {
 	mu         sync.Mutex
 	apps       map[types.NamespacedName]*app
 	byID       map[string]*app
+	needed     map[types.NamespacedName]int // how many Apps depend on each, on any replica
 	censuses   map[scope]*census
 	population map[string]int // how many Apps each repository has
 	followers  map[types.NamespacedName]map[*app]bool
@@ -41,7 +42,7 @@ type registry struct {
 func newRegistry(ag *agent) *registry {
 	return &registry{
 		agent: ag, reshuffled: make(chan struct{}, 1), apps: map[types.NamespacedName]*app{}, byID: map[string]*app{}, population: map[string]int{},
-		censuses: map[scope]*census{}, heirs: map[*app][]string{}, followers: map[types.NamespacedName]map[*app]bool{},
+		needed: map[types.NamespacedName]int{}, censuses: map[scope]*census{}, heirs: map[*app][]string{}, followers: map[types.NamespacedName]map[*app]bool{},
 	}
 }
 
@@ -129,7 +130,7 @@ func (r *registry) scrape() []metrics.App {
 	}
 	var apps []metrics.App
 	for _, a := range r.all() {
-		if member := r.agent.member; member != nil && !member.Holds(a.id) {
+		if member := r.agent.member; member != nil && (!member.Holds(a.id) || !a.serving.Load()) {
 			continue
 		}
 		if m := a.scrape(); m.Object != nil {
@@ -157,6 +158,7 @@ func (r *registry) drop(a *app) {
 func (r *registry) note(a *app, object *v1alpha1.HawserApp) {
 	r.noteSpec(a, object)
 	r.noteRepository(a, object)
+	r.noteNeeds(a, object)
 	r.noteHeir(a, object)
 }
 

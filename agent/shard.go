@@ -9,7 +9,6 @@ import (
 
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/internal/kube"
-	"hawser.dev/hawser/internal/schedule"
 	"hawser.dev/hawser/internal/shard"
 	"hawser.dev/hawser/internal/version"
 	"hawser.dev/hawser/metrics"
@@ -65,7 +64,8 @@ func (a *app) call() {
 type seat struct {
 	failures int
 	// guest hears of pushes for an App that another replica serves.
-	guest      *contacts
+	guest *contacts
+	// servedAway is set if another replica may have served the App since this one last read it.
 	servedAway bool
 }
 
@@ -105,21 +105,26 @@ func (a *app) settleSeat(ctx context.Context, object *v1alpha1.HawserApp) (*v1al
 			return nil, err
 		}
 	}
-	return a.catchUpWithStatus(ctx, object)
+	if a.seat.servedAway {
+		return a.readAfresh(ctx, object)
+	}
+	return object, nil
 }
 
-// catchUpWithStatus reads an App with a cron schedule afresh when it has moved here. Such an App resumes at
-// the commit that its status names, and the watch may not have shown the last replica's last write yet.
-func (a *app) catchUpWithStatus(ctx context.Context, object *v1alpha1.HawserApp) (*v1alpha1.HawserApp, error) {
-	if times, err := schedule.Parse(object.Spec.Schedule); a.seat.servedAway && err == nil && !times.Eager() {
-		data, err := a.agent.client.Get(ctx, kube.Apps.At(a.name.Namespace, a.name.Name), kube.Whole)
-		if err != nil {
-			return nil, fmt.Errorf("read the App: %w", err)
-		}
-		object = decodeApp(data)
-		a.wrote(object)
+// readAfresh reads an App that has moved here. The watch of Apps may lag behind that of Leases, and have yet to show
+// a pin or a deletion that the last replica has acted on. It returns nil if the watch is about to tell that the App is gone.
+func (a *app) readAfresh(ctx context.Context, known *v1alpha1.HawserApp) (*v1alpha1.HawserApp, error) {
+	at := kube.Apps.At(a.name.Namespace, a.name.Name)
+	data, err := a.agent.client.Get(ctx, at, kube.Whole)
+	if err != nil && !kube.IsGone(err, at) {
+		return nil, fmt.Errorf("read the App: %w", err)
+	}
+	object := decodeApp(data)
+	if object.UID != known.UID {
+		return nil, nil
 	}
 	a.seat.servedAway = false
+	a.wrote(object)
 	return object, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 
 	"hawser.dev/hawser/api/v1alpha1"
@@ -90,7 +91,7 @@ func (l *loop) inherit(ctx context.Context, applier apply.Applier) error {
 
 func (l *loop) awaitStepDown(ctx context.Context, name string) error {
 	for {
-		if old := l.agent.apps.find(types.NamespacedName{Namespace: l.name.Namespace, Name: name}); old == nil || old.superseded.Load() {
+		if old := l.agent.apps.find(types.NamespacedName{Namespace: l.name.Namespace, Name: name}); old == nil || old.hasSteppedDown() {
 			return nil
 		}
 		select {
@@ -99,4 +100,13 @@ func (l *loop) awaitStepDown(ctx context.Context, name string) error {
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
+}
+
+// hasSteppedDown goes by status for an App on another replica, where a second successor has taken it.
+func (a *app) hasSteppedDown() bool {
+	if object := a.current(); object != nil && a.servedElsewhere() {
+		synced := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionSynced)
+		return synced != nil && synced.Reason == string(reason.Superseded)
+	}
+	return a.superseded.Load()
 }

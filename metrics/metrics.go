@@ -52,7 +52,7 @@ type Shards struct {
 	Unclaimed int
 }
 
-// ReportShards adds the series of an agent that shares Apps with other replicas. It calls count at each scrape.
+// ReportShards adds the series about replicas that share Apps. It calls count at each scrape.
 func (s *Set) ReportShards(count func() Shards) {
 	with := promauto.With(s.registry)
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "hawser_shard_replicas", Help: "Replicas that share Apps."}, func() float64 { return float64(count().Replicas) })

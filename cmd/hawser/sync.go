@@ -58,10 +58,14 @@ func (f *syncFlags) run(cmd *cobra.Command, args []string) error {
 	if f.path == "" && !f.dryRun {
 		return followSync(cmd, s, args[0], f.timeout)
 	}
-	ctx, cancel := context.WithTimeoutCause(cmd.Context(), f.timeout, fmt.Errorf("--timeout %s has passed", f.timeout))
+	late := fmt.Errorf("--timeout %s has passed", f.timeout)
+	ctx, cancel := context.WithTimeoutCause(cmd.Context(), f.timeout, late)
 	defer cancel()
 	cmd.SetContext(ctx)
-	return f.here(cmd, s, args[0])
+	if err = f.here(cmd, s, args[0]); err != nil && errors.Is(context.Cause(ctx), late) && !errors.Is(err, late) {
+		return fmt.Errorf("%w: %w", late, err) // Some of client-go's errors drop the cause.
+	}
+	return err
 }
 
 func (f *syncFlags) here(cmd *cobra.Command, s session, name string) error {

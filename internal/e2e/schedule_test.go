@@ -79,19 +79,24 @@ func TestCronTakesCommitsOnlyOnTimeOrWhenAsked(t *testing.T) {
 }
 
 // A restart is neither one of the schedule's times nor a request.
-func TestCronTakesNoCommitAtARestart(t *testing.T) {
+func TestCronTakesNoCommitAtARestartAndGivesNoneBack(t *testing.T) {
 	f := serial(t)
 	f.startAgent()
 	far := fmt.Sprintf("0 0 1 %d *", time.Now().AddDate(0, 3, 0).Month())
 	apps := f.folders(2, func(i int) string { return []string{"1s", far}[i] })
+	old, taken := apps[1].status(), f.commit(files{"d1/cm.yaml": configMap("d1", "2")})
+	apps[1].resync()
 	f.agent.stop(t)
+	// The agent might as well have stopped between the sync and its write of status.
+	f.patchAs("test", "HawserApp", "d1", fmt.Sprintf("status: {commit: %q, attemptedCommit: %q, digest: %q}", old.Commit, old.Commit, old.Digest), "status")
 
-	f.commit(files{"d1/cm.yaml": configMap("d1", "2")})
+	f.commit(files{"d1/cm.yaml": configMap("d1", "3")})
 	f.startAgent()
 	apps[0].waitSynced(f.head)
+	apps[1].waitSynced(taken)
 	f.waitPolls(1)
 
-	f.wantValues(values{"d0": "1", "d1": "1"})
+	f.wantValues(values{"d0": "1", "d1": "2"})
 }
 
 func TestCronTakesACommitWhenItsTimeComes(t *testing.T) {

@@ -92,7 +92,7 @@ func (g *group) renders() (sum float64) {
 // singles returns the requests that name an App's object or inventory, or write an App.
 func (tr traffic) singles() []string {
 	return tr.describe(func(r request) bool {
-		return r.Name != "" && (r.Resource == "configmaps" || r.Resource == "hawserapps" || (r.Resource == "secrets" && len(r.Name) == len("hawser-")+32))
+		return r.Name != "" && (r.Resource == "configmaps" || (r.Resource == "hawserapps" && isWrite(r)) || (r.Resource == "secrets" && len(r.Name) == len("hawser-")+32))
 	})
 }
 
@@ -111,6 +111,7 @@ func TestReplicasShareApps(t *testing.T) {
 		{"objects move between Apps on different replicas", g.moveObjects},
 		{"an App waits for a dependency on another replica", g.depend},
 		{"an App succeeds one on another replica", g.succeed},
+		{"a deleted App leaves what a commit that it has not seen gives to another", g.bequeath},
 		{"one replica dies, and one is paused in the middle of a sync", g.loseTwo},
 		{"the last replica frees the Lease", g.disband},
 	} {
@@ -249,6 +250,18 @@ func (g *group) succeed() {
 	equal(g.t, "UID", uid, g.mustGet("ConfigMap", old.name).GetUID())
 	delete(g.fleet, old)
 	g.mono, g.fleet[heir] = g.mono[:len(g.mono)-1], idOf(g.namespace, name)
+}
+
+func (g *group) bequeath() {
+	giver := g.mono[len(g.mono)-1]
+	taker := g.mono[slices.IndexFunc(g.mono, func(a *app) bool { return g.places[a] != g.places[giver] })]
+	uid := g.mustGet("ConfigMap", giver.name).GetUID()
+	g.commit(files{giver.name + "/own.yaml": removed, taker.name + "/inherited.yaml": configMap(giver.name, "1")})
+	giver.delete()
+	taker.waitSynced(g.head)
+	equal(g.t, "UID", uid, g.mustGet("ConfigMap", giver.name).GetUID())
+	delete(g.fleet, giver)
+	g.mono = g.mono[:len(g.mono)-1]
 }
 
 // loseTwo stops a replica when the very next thing that it would do is to write an object.

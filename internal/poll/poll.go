@@ -66,35 +66,41 @@ type Subscription struct {
 // Subscribe asks for a poll at once and then on schedule. It calls changed,
 // which must not block, whenever there is something new to act on.
 func (p *Poller) Subscribe(want Want, changed func()) (*Subscription, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	f, err := p.feed(want.Remote)
-	if err != nil {
-		return nil, err
-	}
-	s := &Subscription{feed: f, want: want, changed: changed, news: News{Pending: true, Next: time.Now()}}
+	s := &Subscription{want: want, changed: changed, news: News{Pending: true, Next: time.Now()}}
 	if want.Resume != "" {
 		s.news = News{Revision: source.Revision{Commit: want.Resume}, Next: want.Schedule.Next(time.Now())}
 	}
-	f.subscriptions[s] = true
-	f.wake()
-	return s, nil
-}
-
-func (p *Poller) feed(remote source.Remote) (*feed, error) {
-	key := remote.Key()
-	if f := p.feeds[key]; f != nil {
-		return f, nil
+	if p.join(s, nil) {
+		return s, nil
 	}
-	repo, err := p.pool.Open(remote)
+	// Unlocking an SSH key can take seconds, for which other remotes do not wait.
+	repo, err := p.pool.Open(want.Remote)
 	if err != nil {
 		return nil, err
 	}
-	ctx, stop := context.WithCancel(p.ctx)
-	f := &feed{poller: p, key: key, repo: repo, stop: stop, kick: make(chan struct{}, 1), subscriptions: map[*Subscription]bool{}}
-	p.feeds[key] = f
-	go f.run(ctx)
-	return f, nil
+	if p.join(s, repo); s.feed.repo != repo {
+		repo.Close()
+	}
+	return s, nil
+}
+
+// join adds a subscription to its remote's feed. If there is none, it starts one on repo, unless that is nil.
+func (p *Poller) join(s *Subscription, repo *source.Repo) bool {
+	key := s.want.Remote.Key()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.feeds[key] == nil {
+		if repo == nil {
+			return false
+		}
+		ctx, stop := context.WithCancel(p.ctx)
+		p.feeds[key] = &feed{poller: p, key: key, repo: repo, stop: stop, kick: make(chan struct{}, 1), subscriptions: map[*Subscription]bool{}}
+		go p.feeds[key].run(ctx)
+	}
+	s.feed = p.feeds[key]
+	s.feed.subscriptions[s] = true
+	s.feed.wake()
+	return true
 }
 
 // News returns what the polls have found.
