@@ -11,19 +11,34 @@ const (
 	rightOfWay = 3 * time.Second
 	// recorders is how many of them write at once, and so the most that a sync finds in its way.
 	recorders = 8
+	// writers is how many writes of Apps are under way at most. When Git fails, or an agent finds
+	// thousands of new Apps, all write at once, and could crowd out the renewal of the Lease.
+	writers = 32
 )
 
 // A precedence lets Apps with changes go before those that only have a new commit to record.
 // In a monorepo the latter are nearly all, and their writes of status would fill the API server.
 type precedence struct {
-	lanes chan struct{}
+	lanes, writes chan struct{}
 
 	mu     sync.Mutex
 	urgent int
 	clear  chan struct{} // closed when nothing is urgent any more
 }
 
-func newPrecedence() *precedence { return &precedence{lanes: make(chan struct{}, recorders)} }
+func newPrecedence() *precedence {
+	return &precedence{lanes: make(chan struct{}, recorders), writes: make(chan struct{}, writers)}
+}
+
+// write waits until an App may be written. One write that hangs holds up no others for long.
+func (p *precedence) write(ctx context.Context) (done func(), err error) {
+	select {
+	case p.writes <- struct{}{}:
+		return within(rightOfWay, func() { <-p.writes }), nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
 
 // claim gives a sync the right of way, until it ends or has had its time.
 func (p *precedence) claim() (done func()) {

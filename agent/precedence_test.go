@@ -70,6 +70,22 @@ func TestARecordGoesAtItsDeadlineOrGivesWayToOtherWork(t *testing.T) {
 	})
 }
 
+func TestAStormOfWritesGoesAFewAtATimeEvenPastThoseThatHang(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, begun := newPrecedence(), new(atomic.Int32)
+		for range 10 * writers {
+			go func() {
+				if _, err := p.write(t.Context()); err == nil {
+					begun.Add(1)
+				}
+			}()
+		}
+		wantCount(t, "writes at first", begun, writers)
+		time.Sleep(rightOfWay)
+		wantCount(t, "writes later", begun, 2*writers)
+	})
+}
+
 func TestOnlyANewCommitWithNothingElseWaits(t *testing.T) {
 	at := func(commit string, change func(*report)) v1alpha1.Status {
 		r := &report{status: v1alpha1.Status{Commit: commit, ShortCommit: commit, AttemptedCommit: commit, Digest: "d"}}

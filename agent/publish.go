@@ -109,6 +109,11 @@ func (l *loop) writeStatus(ctx context.Context, status v1alpha1.Status) error {
 }
 
 func (l *loop) patchApp(ctx context.Context, kind types.PatchType, patch []byte, subresource string) error {
+	done, err := l.agent.precedence.write(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
 	at := kube.Apps.At(l.name.Namespace, l.name.Name)
 	answer, err := l.agent.client.Patch(ctx, at, kind, patch, kube.Write{Manager: fieldManager, Subresource: subresource})
 	if err == nil {
