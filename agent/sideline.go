@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"math/bits"
 	"sync"
 	"time"
 
@@ -39,15 +40,20 @@ type sideline struct {
 func (s *sideline) run(ctx context.Context, done <-chan struct{}) {
 	ticker := time.NewTicker(progressInterval)
 	defer ticker.Stop()
-	for {
+	for ticks, stirred := 0, false; ; {
 		tick := false
 		select {
 		case <-done:
 			return
 		case <-s.poke:
 			s.contacts.refresh(ctx, s.object)
+			stirred = true
 		case <-ticker.C:
-			tick = true
+			// Thousands of Apps can be in the queue, so those to whom nothing happens look ever more rarely.
+			if ticks++; !stirred && !s.progress.slow() && bits.OnesCount(uint(ticks)) > 1 {
+				continue
+			}
+			tick, stirred = true, false
 		}
 		if drifted := s.tendMeanwhile(ctx); tick || drifted {
 			s.show(ctx)
@@ -72,5 +78,7 @@ func (s *sideline) show(ctx context.Context) {
 	if s.progress.slow() && !s.retry {
 		s.shown.progressing(s.commit, s.progress.current())
 	}
-	_ = s.writeStatus(ctx, s.shown.status)
+	if len(s.shown.status.Conditions) > 0 {
+		_ = s.writeStatus(ctx, s.shown.status)
+	}
 }
