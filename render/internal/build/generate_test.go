@@ -328,8 +328,21 @@ func (g *generator) replacement(d *draft) {
 	r := dict{"source": source, "targets": list{dict{
 		"select": g.target(made{kind: pick(g, "Deployment", "StatefulSet"), name: g.name()}), "fieldPaths": list{field}, "options": dict{"create": true},
 	}}}
+	if g.chance(30) {
+		r = g.subjectReplacement(from)
+	}
 	text, _ := yaml.Marshal(pick[any](g, r, list{r}))
 	d.add("replacements", pick(g, r, dict{"path": g.write(d.dir, string(text))}))
+}
+
+// subjectReplacement may add a subject, half of which comes from its path.
+func (g *generator) subjectReplacement(from made) dict {
+	r := pick(g, dict{"source": dict{"kind": from.kind, "name": from.name}}, dict{"sourceValue": pick(g, g.name(), "one", "two")})
+	r["targets"] = list{dict{
+		"select": dict{"kind": ".*RoleBinding"}, "reject": list{pick(g, dict{"name": g.name()}, dict{"labelSelector": "tier=back"})},
+		"fieldPaths": list{pick(g, "subjects.[name="+g.name()+"].namespace", "subjects.[namespace=one].name", "subjects.*.name")}, "options": dict{"create": true},
+	}}
+	return r
 }
 
 func (g *generator) transformer(d *draft) {

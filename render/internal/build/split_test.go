@@ -151,7 +151,7 @@ func TestSplitEqualsWholeOnRealTrees(t *testing.T) {
 }
 
 func object(kind, name, rest string) string {
-	apiVersion := map[string]string{"Role": rbac + "/v1", "ClusterRoleBinding": rbac + "/v1"}[kind]
+	apiVersion := map[string]string{"Role": rbac + "/v1", "ClusterRoleBinding": rbac + "/v1", "ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1"}[kind]
 	if apiVersion == "" {
 		apiVersion = "v1"
 	}
@@ -163,6 +163,7 @@ func TestSplitCorners(t *testing.T) {
 	pod := object("Pod", "pod", "spec: {serviceAccountName: x, note: a}")
 	two := object("ServiceAccount", "a", "") + pod
 	binding := object("ClusterRoleBinding", "all", "subjects: [{kind: ServiceAccount, name: a, namespace: one}]")
+	hook := object("ValidatingWebhookConfiguration", "hook", "webhooks: [{clientConfig: {service: {name: a, !!str namespace: one}}}]")
 	replace := func(field, options string) string {
 		return top + "namePrefix: p-\nreplacements: [{source: {kind: ServiceAccount}, targets: [{select: {kind: Pod}, fieldPaths: [" + field + "], options: {" + options + "}}]}]"
 	}
@@ -191,6 +192,22 @@ func TestSplitCorners(t *testing.T) {
 			k:        top + "namePrefix: p-\nreplacements: [{source: {name: from, fieldPath: spec}, targets: [{select: {name: pod}, fieldPaths: [spec]}]}]",
 			"a.yaml": object("ServiceAccount", "b", "") + object("Pod", "from", "spec: {serviceAccountName: b}") + pod,
 		}},
+		"a replacement's path makes a reference": {split: true, files: map[string]string{
+			k:        top + "namePrefix: p-\nreplacements: [{sourceValue: two, targets: [{select: {name: all}, fieldPaths: ['subjects.[name=b].namespace'], options: {create: true}}]}]",
+			"a.yaml": object("Secret", "first, namespace: two", "") + object("ServiceAccount", "b, namespace: two", "") + binding,
+		}},
+		"a key with a tag names a namespace": {split: true, files: map[string]string{
+			k:           "resources: [base, a.yaml]",
+			"a.yaml":    object("Secret", "other, namespace: one", "") + hook,
+			"base/" + k: top + "namespace: one\nnamePrefix: p-", "base/a.yaml": object("Service", "a", ""),
+		}},
+		"a character that kustomize turns into a space": {files: map[string]string{
+			k: top + `patches: [{target: {kind: Pod}, patch: "kind: Pod\nmetadata: {name: x}\nspec:\n  note: |\n    a\N    b"}]`, "a.yaml": two,
+		}},
+		"a fault in a selector that only a bystander gets to": {fails: true, files: map[string]string{
+			k:        top + "replacements: [{sourceValue: b, targets: [{select: {kind: Pod, labelSelector: a}, reject: [{labelSelector: '('}], fieldPaths: [spec.note]}]}]",
+			"a.yaml": two + object("Secret", "other, labels: {a: b}", ""),
+		}},
 		"a patch makes a reference": {split: true, files: map[string]string{
 			k: patch("{kind: Pod, metadata: {name: x}, spec: {serviceAccountName: b}}") + "namePrefix: p-", "a.yaml": object("ServiceAccount", "b", "") + pod,
 		}},
@@ -206,8 +223,12 @@ func TestSplitCorners(t *testing.T) {
 		"stand-ins, anchors and a template": {split: true, files: map[string]string{
 			k: top + "namePrefix: p-", "a.yaml": "# @TEMPLATE@\n" + object("Secret", "&n a", "x: *n") + "---\n{apiVersion: v1, kind: Pod, metadata: {generateName: {{ .App.Name }}x}}",
 		}},
-		"changes on top":         {split: true, files: map[string]string{"a.yaml": two, "c/" + k: "kind: Component\nnamePrefix: p-"}, overlay: `{"components": ["c"]}`},
-		"a composed reference":   {files: map[string]string{k: replace("spec.serviceAccountName", "delimiter: x"), "a.yaml": two}},
+		"changes on top":       {split: true, files: map[string]string{"a.yaml": two, "c/" + k: "kind: Component\nnamePrefix: p-"}, overlay: `{"components": ["c"]}`},
+		"a composed reference": {files: map[string]string{k: replace("spec.serviceAccountName", "delimiter: x"), "a.yaml": two}},
+		"keys after a scalar in a list": {files: map[string]string{
+			k:        top + "namePrefix: p-\nreplacements: [{source: {kind: Pod, fieldPath: spec.note, options: {delimiter: /}}, targets: [{select: {kind: Role}, fieldPaths: ['rules.0.resourceNames.[=x].note']}]}]",
+			"a.yaml": object("Secret", "b", "") + object("Pod", "pod", "spec: {note: b/c}") + object("Role", "r", "rules: [{resourceNames: [x]}]"),
+		}},
 		"a replaced name":        {files: map[string]string{k: replace("metadata.name", ""), "a.yaml": two}},
 		"a copied field":         {files: map[string]string{k: patch("[{\"op\": \"copy\", \"from\": \"/metadata/name\", \"path\": \"/spec/note\"}]"), "a.yaml": two}},
 		"replaced metadata":      {files: map[string]string{k: patch("{kind: Pod, metadata: {name: x, $patch: replace}}"), "a.yaml": two}},

@@ -66,9 +66,10 @@ func (m *mentions) addNode(n, own *yaml.Node) error {
 		return m.add(n.Value)
 	}
 	for i, item := range n.Content {
+		isKey := n.Kind == yaml.MappingNode && i%2 == 0
+		m.Namespaces = m.Namespaces || isKey && item.Value == yaml.NamespaceField && item != own
 		var err error
-		if isKey := n.Kind == yaml.MappingNode && i%2 == 0; isKey && item.Style&yaml.TaggedStyle == 0 {
-			m.Namespaces = m.Namespaces || item.Value == yaml.NamespaceField && item != own
+		if isKey && item.Style&yaml.TaggedStyle == 0 {
 			err = checkText(item.Value)
 		} else {
 			err = m.addNode(item, own)

@@ -1,6 +1,9 @@
 package kustomize
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"path"
 	"reflect"
 	"regexp"
@@ -10,6 +13,8 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"hawser.dev/hawser/render/internal/document"
 )
 
 // A planner reads a tree of kustomizations in kustomize's order.
@@ -106,7 +111,17 @@ func (p *planner) open(parent *level, dir string) (*level, error) {
 	}
 	l.source.FixKustomization()
 	p.levels, p.images = p.levels+1, p.images+len(l.source.Images)
-	return l, checkFields(l.source)
+	return l, cmp.Or(checkFields(l.source), checkCharacters(&l.source))
+}
+
+// checkCharacters refuses those that kustomize changes or rejects in an inline
+// patch or a path, since it hands settings to its transformers as JSON read as YAML.
+func checkCharacters(k *types.Kustomization) error {
+	text, err := json.Marshal(k)
+	if err == nil && !bytes.Equal(text, document.JSONAsYAML(text)) {
+		return uncertain("a control character")
+	}
+	return err
 }
 
 // shared returns the fields that treat each object by itself, which every group gets.

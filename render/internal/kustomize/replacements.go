@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/utils"
+	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 	"sigs.k8s.io/yaml"
 )
 
@@ -65,15 +66,43 @@ func replace(r types.Replacement, objects []*object) (sources, targets []*object
 			return nil, nil, uncertain("a replacement that may rename, or compose a reference")
 		}
 		more, err := selectable(objects, target.Select)
-		if err != nil {
+		if err := cmp.Or(err, checkSelectors(target)); err != nil {
 			return nil, nil, err
 		}
-		targets = append(targets, more...)
+		targets, v.mentions.Words = append(targets, more...), append(v.mentions.Words, createdWords(target)...)
 	}
 	for _, o := range targets {
 		o.mentions = append(o.mentions, v.mentions)
 	}
 	return v.sources, targets, nil
+}
+
+// checkSelectors finds a fault that kustomize may meet only at an object that is no target.
+func checkSelectors(target *types.TargetSelector) error {
+	nothing := kyaml.NewMapRNode(nil)
+	for _, selector := range append([]*types.Selector{target.Select}, target.Reject...) {
+		_, labelErr := nothing.MatchesLabelSelector(selector.LabelSelector)
+		_, annotationErr := nothing.MatchesAnnotationSelector(selector.AnnotationSelector)
+		if err := cmp.Or(labelErr, annotationErr); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// createdWords returns the values in a target's paths: with create, "subjects.[name=a]" adds a subject of that name.
+func createdWords(target *types.TargetSelector) (words []word) {
+	if target.Options == nil || !target.Options.Create {
+		return nil
+	}
+	for _, field := range target.FieldPaths {
+		for _, key := range utils.SmarterPathSplitter(field, ".") {
+			if _, text, err := kyaml.SplitIndexNameValue(key); err == nil {
+				words = append(words, wordOf(text))
+			}
+		}
+	}
+	return words
 }
 
 // maxSources bounds what each target of a replacement has to remember.
@@ -131,15 +160,21 @@ var (
 func (v value) fits(target *types.TargetSelector) bool {
 	for _, field := range target.FieldPaths {
 		keys := utils.SmarterPathSplitter(field, ".")
-		last := keys[len(keys)-1]
 		if mayRename(keys) || checkText(strings.Join(keys, ".")) != nil {
 			return false
 		}
-		if mayRefer := !plainKey.MatchString(last) || referenceKey.MatchString(last); mayRefer && (!v.known || delimits(target.Options)) {
+		if mayRefer(keys) && (!v.known || delimits(target.Options)) {
 			return false
 		}
 	}
 	return len(target.FieldPaths) > 0 // the default is the name
+}
+
+// mayRefer also holds for a path that picks a scalar from a list, where kustomize ignores the keys that follow.
+func mayRefer(keys []string) bool {
+	last := keys[len(keys)-1]
+	return !plainKey.MatchString(last) || referenceKey.MatchString(last) ||
+		slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, "[=") })
 }
 
 func mayRename(keys []string) bool {
