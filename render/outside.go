@@ -71,19 +71,25 @@ type outside struct {
 	release       wire.Release
 	store         *charts.Store
 	live, upgrade bool
-	// late has the answers that came after their process had made way for another render.
-	late map[string][]byte
+	// known has the answers so far, so that a render that starts over does not wait for them again.
+	known     map[string][]byte
+	knownSize int
 }
+
+// maxKnown bounds the answers that are kept in case the render starts over.
+// The one that it gave up its process for is always kept, or it might never end.
+const maxKnown = 16 << 20
 
 // answerFrom answers process, which it stops if another render needs the seat meanwhile.
 func (o *outside) answerFrom(s *seat, process *child.Process) child.Outside {
 	return func(ctx context.Context, r wire.Request) (data []byte, err error) {
 		key, _ := json.Marshal(r) // it is all strings
-		if data, ok := o.late[string(key)]; ok {
+		if data, ok := o.known[string(key)]; ok {
 			return data, nil
 		}
-		if s.offerDuring(func() { data, err = o.answer(ctx, r) }, process.Stop); !s.held {
-			o.late[string(key)] = data
+		s.offerDuring(func() { data, err = o.answer(ctx, r) }, process.Stop)
+		if size := o.knownSize + wire.NoteSize(string(key), data); err == nil && (size <= maxKnown || !s.held) {
+			o.known[string(key)], o.knownSize = data, size
 		}
 		return data, err
 	}

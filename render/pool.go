@@ -120,7 +120,7 @@ type task struct {
 
 func (p *Pool) newTask(files fs.FS, spec Spec) (*task, error) {
 	release, err := spec.release()
-	return &task{files, &outside{spec: spec, release: release, store: p.charts, late: map[string][]byte{}}, p.slots.seat()}, err
+	return &task{files, &outside{spec: spec, release: release, store: p.charts, known: map[string][]byte{}}, p.slots.seat()}, err
 }
 
 func (p *Pool) renderInSlot(ctx context.Context, files fs.FS, spec Spec) (*Result, error) {

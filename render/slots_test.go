@@ -61,6 +61,25 @@ func TestWaitingRendersHoldUpNoOther(t *testing.T) {
 	}
 }
 
+func TestARenderThatMadeWayAsksNothingTwice(t *testing.T) {
+	p, cluster, done := newPool(t), newSlowCluster(), make(chan error)
+	spec := shop
+	spec.Cluster = cluster
+	go func() {
+		files := templateOf(configMap(`{{ (lookup "v1" "Secret" "prod" "s").metadata.name }}{{ len (lookup "v1" "Secret" "prod" "t") }}`))
+		_, err := p.Render(t.Context(), files.fs(), spec)
+		done <- err
+	}()
+	<-cluster.asked
+	cluster.reply <- nil
+	<-cluster.asked
+	warm(t, p)
+	close(cluster.reply)
+	if err := <-done; err != nil || cluster.lookups.Load() != 2 {
+		t.Errorf("%d lookups, %v", cluster.lookups.Load(), err)
+	}
+}
+
 func TestARenderThatMadeWayCanStillFail(t *testing.T) {
 	p, cluster, failed := newPool(t), newSlowCluster(), make(chan error)
 	ctx, cancel := context.WithCancel(t.Context())
