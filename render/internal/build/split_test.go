@@ -220,6 +220,9 @@ func TestSplitCorners(t *testing.T) {
 		"a List, whose items come last": {split: true, files: map[string]string{
 			k: top + "namePrefix: p-", "a.yaml": "kind: List\nitems: [{apiVersion: v1, kind: Secret, metadata: {name: b}}]\n" + two,
 		}},
+		"an alias that reads as a List": {split: true, files: map[string]string{
+			k: top, "a.yaml": "# List\n---\n{x: &List Secret, apiVersion: v1, kind: *List, metadata: {name: b}, items: []}\n" + two,
+		}},
 		"stand-ins, anchors and a template": {split: true, files: map[string]string{
 			k: top + "namePrefix: p-", "a.yaml": "# @TEMPLATE@\n" + object("Secret", "&n a", "x: *n") + "---\n{apiVersion: v1, kind: Pod, metadata: {generateName: {{ .App.Name }}x}}",
 		}},

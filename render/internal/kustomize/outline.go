@@ -2,6 +2,7 @@ package kustomize
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"hash/crc32"
 	"regexp"
@@ -221,7 +222,11 @@ func isList(text []byte) (bool, error) {
 	if !bytes.Contains(text, []byte("List")) && !bytes.ContainsAny(text, "\\\x00") {
 		return false, nil
 	}
+	var root yaml.Node
 	var head struct{ Kind string }
-	err := yaml.Unmarshal(text, &head)
-	return strings.HasSuffix(head.Kind, "List"), err
+	if err := cmp.Or(yaml.Unmarshal(text, &root), root.Decode(&head)); err != nil {
+		return false, err
+	}
+	// kyaml looks before it resolves aliases, and then takes an alias's own name for the kind.
+	return strings.HasSuffix(head.Kind, "List") || strings.HasSuffix(yaml.NewRNode(&root).GetKind(), "List"), nil
 }
