@@ -21,9 +21,10 @@ type app struct {
 	path string
 }
 
+// create puts health's timeout out of reach. No pod ever runs, so it would end in the middle of some later step.
 func (r *rig) create(all []app) {
 	const text = `{"apiVersion": "hawser.dev/v1alpha1", "kind": "HawserApp", "metadata": {"name": %q},
-		"spec": {"schedule": %q, "source": {"url": %q, "ref": "main", "path": %q}}}`
+		"spec": {"health": {"timeout": "24h"}, "schedule": %q, "source": {"url": %q, "ref": "main", "path": %q}}}`
 	r.apps = all
 	var group errgroup.Group
 	group.SetLimit(8)

@@ -48,6 +48,7 @@ func mono(r *rig, n int) {
 	r.handEdit("app-0-api")
 	r.restart()
 	r.idle()
+	r.failover()
 }
 
 func separateRepos(r *rig, n int) {
@@ -123,9 +124,29 @@ func (r *rig) restart() {
 	r.step("restart", func(s *step) {
 		r.startAgents()
 		s.startProfiles()
-		for s.ended = r.settle(); r.scrape().polled < len(r.apps); s.ended = r.settle() {
-			r.check(r.overdue())
-		}
+		s.awaitPolled()
+	})
+}
+
+func (s *step) awaitPolled() {
+	r := s.rig
+	for s.ended = r.settle(); r.scrape().polled < len(r.apps); s.ended = r.settle() {
+		r.check(r.overdue())
+	}
+}
+
+// failover kills one of several replicas.
+func (r *rig) failover() {
+	if len(r.agents) < 2 {
+		return
+	}
+	r.mu.Lock()
+	victim := r.agents[len(r.agents)-1]
+	r.agents = r.agents[:len(r.agents)-1]
+	r.mu.Unlock()
+	r.step("failover", func(s *step) {
+		victim.Kill()
+		s.awaitPolled()
 	})
 }
 

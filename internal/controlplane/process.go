@@ -83,6 +83,12 @@ func (p *Process) Terminate(grace time.Duration) error {
 	return nil
 }
 
+// Kill ends the process as a crash would.
+func (p *Process) Kill() {
+	p.terminated.Store(true)
+	p.kill()
+}
+
 // supervise keeps its thread for the child's whole life, because Linux sends
 // the parent-death signal when the thread that forked ends.
 func (p *Process) supervise(started chan<- error) {
