@@ -56,7 +56,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd, port string) error {
 		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
 		"--allow-privileged", "--enable-aggregator-routing",
 		"--audit-policy-file=audit.yaml", "--audit-log-path="+c.audit.path,
-		"--audit-log-mode=blocking", "--audit-log-maxsize=0")
+		"--audit-log-mode=blocking", "--audit-log-maxsize=1000000") // With 0 it is rotated at 100 MB.
 }
 
 func (c *Cluster) startControllers(ctx context.Context, controllers string) error {
