@@ -14,6 +14,8 @@ import (
 const (
 	// toleratedBlips is how many polls in a row may find a known remote unreachable before its Apps are told.
 	toleratedBlips = 2
+	// Each new App asks for a poll, and each poll visits every App. A rest in proportion keeps thousands of new ones from polling without end.
+	restPerTaker = 50 * time.Microsecond
 	// A failing remote is tried at doubling pauses, up to its Apps' interval kept within these bounds.
 	leastLongestPause, longestPause = 15 * time.Second, 5 * time.Minute
 )
@@ -51,6 +53,7 @@ func (f *feed) run(ctx context.Context) {
 		takers, next := f.takers(began)
 		if len(takers) > 0 {
 			f.poll(ctx, began, takers)
+			time.Sleep(time.Duration(len(takers)) * restPerTaker)
 			continue
 		}
 		select {
