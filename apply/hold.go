@@ -45,7 +45,7 @@ func (h *holdKeeper) checkCluster(clusterID string) error {
 	if describesOtherCluster(state, clusterID) {
 		token := fmt.Sprintf("c%.5x", sha256.Sum256([]byte(h.owner.id+state.Cluster+clusterID+state.Digest)))
 		if h.confirm != token {
-			h.reported = &Hold{Token: token, Reason: "the target cluster has changed"}
+			h.reported = &Hold{Token: token, Reason: inventory.ClusterChangedReason}
 			return reason.ClusterChanged.Errorf("the target is no longer the cluster that holds the %d objects; "+
 				"confirm token %s to leave them there and start afresh", len(state.Entries), token)
 		}

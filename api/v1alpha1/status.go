@@ -115,6 +115,9 @@ type Status struct {
 
 	// Stages gives the result of each stage of the newest sync.
 	Stages []Stage `json:"stages,omitempty"`
+	// Steps lists the phases and the groups of hooks of the newest sync, in order, with those still to come.
+	// It is absent for an App with one phase and no hook.
+	Steps []Step `json:"steps,omitempty"`
 	// Warnings lists what needs attention but stops nothing.
 	Warnings []string `json:"warnings,omitempty"`
 
@@ -165,11 +168,15 @@ type Drift struct {
 
 	// Missing is true if the object was deleted.
 	Missing bool `json:"missing,omitempty"`
-	// Fields are the JSON pointers of the first fields that differ.
+	// Fields are the JSON pointers, into the live object, of the first fields that differ. An item that a list has lost is at its index "-".
 	Fields []string `json:"fields,omitempty"`
+	// FieldCount counts all of them.
+	FieldCount int32 `json:"fieldCount,omitempty"`
 	// Wanted has, for each of the fields, the applied value as JSON: empty if there is none, and *** if it is secret.
 	Wanted []string `json:"wanted,omitempty"`
-	// Manager is the field manager that wrote them. The server records none for a removal.
+	// Managers has, for each of the fields, the field manager that wrote it. The server records none for a removal.
+	Managers []string `json:"managers,omitempty"`
+	// Manager is the field manager that was the last to write one of them.
 	Manager string `json:"manager,omitempty"`
 	// Since is when they were written, or else first seen.
 	Since metav1.Time `json:"since"`
@@ -195,6 +202,8 @@ type HeldPrune struct {
 	Reason string `json:"reason,omitempty"`
 	// Objects lists the first of them.
 	Objects []ObjectRef `json:"objects,omitempty"`
+	// MoreObjects lists those that follow, as lines of JSON compressed with gzip, as far as they fit in about 100 KiB.
+	MoreObjects []byte `json:"moreObjects,omitempty"`
 	// Count counts all of them.
 	Count int32 `json:"count"`
 	// Provisional is true if the hold also ends by itself, once the App that it waits for can be rendered.
@@ -223,6 +232,37 @@ type Stage struct {
 	Done int32 `json:"done,omitempty"`
 	// Total counts the objects that a running stage has to write.
 	Total int32 `json:"total,omitempty"`
+}
+
+// StepResult says how far a step or a hook has come.
+type StepResult string
+
+// The results of a step or a hook.
+const (
+	StepPending   StepResult = "Pending"
+	StepRunning   StepResult = "Running"
+	StepSucceeded StepResult = "Succeeded"
+	StepFailed    StepResult = "Failed"
+)
+
+// Step is a phase of a sync, or a group of its hooks.
+type Step struct {
+	// Name is such as "PreSync hooks" or "Phase 10".
+	Name string `json:"name"`
+	// Result is Pending, Running, Succeeded or Failed.
+	Result StepResult `json:"result"`
+	// Objects counts the step's objects, or its hooks.
+	Objects int32 `json:"objects,omitempty"`
+	// Hooks lists the step's hooks. Of too many, those that have failed or are running are kept.
+	Hooks []HookRun `json:"hooks,omitempty"`
+}
+
+// HookRun is a hook of a sync. One with generateName has its live name once it has been created.
+type HookRun struct {
+	ObjectRef `json:",inline"`
+
+	// Result is Pending, Running, Succeeded or Failed.
+	Result StepResult `json:"result"`
 }
 
 // SyncRecord is one past sync.

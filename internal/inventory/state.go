@@ -71,6 +71,9 @@ const (
 	PostDeleteDue   PostDelete = "due"
 )
 
+// ClusterChangedReason is the reason of the hold on an inventory that describes another cluster than its App now targets.
+const ClusterChangedReason = "the target cluster has changed"
+
 // A Hold is a prune that waits for its token.
 type Hold struct {
 	Token  string `json:"token"`

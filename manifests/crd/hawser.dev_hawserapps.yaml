@@ -1144,9 +1144,14 @@ spec:
                     error:
                       description: Error says why the repair failed.
                       type: string
+                    fieldCount:
+                      description: FieldCount counts all of them.
+                      format: int32
+                      type: integer
                     fields:
-                      description: Fields are the JSON pointers of the first fields
-                        that differ.
+                      description: Fields are the JSON pointers, into the live object,
+                        of the first fields that differ. An item that a list has lost
+                        is at its index "-".
                       items:
                         type: string
                       type: array
@@ -1155,9 +1160,15 @@ spec:
                     kind:
                       type: string
                     manager:
-                      description: Manager is the field manager that wrote them. The
-                        server records none for a removal.
+                      description: Manager is the field manager that was the last
+                        to write one of them.
                       type: string
+                    managers:
+                      description: Managers has, for each of the fields, the field
+                        manager that wrote it. The server records none for a removal.
+                      items:
+                        type: string
+                      type: array
                     missing:
                       description: Missing is true if the object was deleted.
                       type: boolean
@@ -1200,6 +1211,11 @@ spec:
                     description: Minor is true if the objects are only Secrets that
                       the App had adopted. The App is Synced meanwhile.
                     type: boolean
+                  moreObjects:
+                    description: MoreObjects lists those that follow, as lines of
+                      JSON compressed with gzip, as far as they fit in about 100 KiB.
+                    format: byte
+                    type: string
                   objects:
                     description: Objects lists the first of them.
                     items:
@@ -1342,9 +1358,14 @@ spec:
                   error:
                     description: Error says why the repair failed.
                     type: string
+                  fieldCount:
+                    description: FieldCount counts all of them.
+                    format: int32
+                    type: integer
                   fields:
-                    description: Fields are the JSON pointers of the first fields
-                      that differ.
+                    description: Fields are the JSON pointers, into the live object,
+                      of the first fields that differ. An item that a list has lost
+                      is at its index "-".
                     items:
                       type: string
                     type: array
@@ -1353,9 +1374,15 @@ spec:
                   kind:
                     type: string
                   manager:
-                    description: Manager is the field manager that wrote them. The
-                      server records none for a removal.
+                    description: Manager is the field manager that was the last to
+                      write one of them.
                     type: string
+                  managers:
+                    description: Managers has, for each of the fields, the field manager
+                      that wrote it. The server records none for a removal.
+                    items:
+                      type: string
+                    type: array
                   missing:
                     description: Missing is true if the object was deleted.
                     type: boolean
@@ -1743,6 +1770,53 @@ spec:
                   they cannot be followed. The warnings say why.
                 format: int32
                 type: integer
+              steps:
+                description: |-
+                  Steps lists the phases and the groups of hooks of the newest sync, in order, with those still to come.
+                  It is absent for an App with one phase and no hook.
+                items:
+                  description: Step is a phase of a sync, or a group of its hooks.
+                  properties:
+                    hooks:
+                      description: Hooks lists the step's hooks. Of too many, those
+                        that have failed or are running are kept.
+                      items:
+                        description: HookRun is a hook of a sync. One with generateName
+                          has its live name once it has been created.
+                        properties:
+                          group:
+                            type: string
+                          kind:
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          result:
+                            description: Result is Pending, Running, Succeeded or
+                              Failed.
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        - result
+                        type: object
+                      type: array
+                    name:
+                      description: Name is such as "PreSync hooks" or "Phase 10".
+                      type: string
+                    objects:
+                      description: Objects counts the step's objects, or its hooks.
+                      format: int32
+                      type: integer
+                    result:
+                      description: Result is Pending, Running, Succeeded or Failed.
+                      type: string
+                  required:
+                  - name
+                  - result
+                  type: object
+                type: array
               unhealthy:
                 description: Unhealthy lists the first of the objects that are not
                   ready, the worst first.

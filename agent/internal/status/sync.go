@@ -13,6 +13,7 @@ import (
 	"hawser.dev/hawser/apply"
 	"hawser.dev/hawser/internal/appsource"
 	"hawser.dev/hawser/internal/engine"
+	"hawser.dev/hawser/internal/heldset"
 	"hawser.dev/hawser/internal/inventory"
 	"hawser.dev/hawser/internal/reason"
 	"hawser.dev/hawser/internal/revision"
@@ -22,9 +23,8 @@ import (
 
 // Bounds on what status says of a sync.
 const (
-	maxHeldObjects = 50
-	maxNamespaces  = 100
-	maxRemotes     = 20
+	maxNamespaces = 100
+	maxRemotes    = 20
 )
 
 // RecordSync takes in the end of a sync. The state is the inventory's afterwards, or nil if that was not read.
@@ -213,12 +213,8 @@ func heldPrune(hold *apply.Hold) *v1alpha1.HeldPrune {
 	if hold == nil {
 		return nil
 	}
-	held := &v1alpha1.HeldPrune{
-		Token: hold.Token, Reason: hold.Reason, Count: int32(len(hold.Objects)), Provisional: hold.Provisional, Minor: hold.Minor,
-	}
-	for _, ref := range firstN(hold.Objects, maxHeldObjects) {
-		held.Objects = append(held.Objects, v1alpha1.ObjectRef(ref))
-	}
+	held := &v1alpha1.HeldPrune{Token: hold.Token, Reason: hold.Reason, Provisional: hold.Provisional, Minor: hold.Minor}
+	heldset.Store(held, hold.Objects)
 	return held
 }
 

@@ -16,6 +16,7 @@ import (
 	"hawser.dev/hawser/apply"
 	"hawser.dev/hawser/internal/engine"
 	"hawser.dev/hawser/internal/health"
+	"hawser.dev/hawser/internal/heldset"
 	"hawser.dev/hawser/internal/inventory"
 	"hawser.dev/hawser/internal/kube"
 	"hawser.dev/hawser/internal/ownership"
@@ -104,7 +105,7 @@ func (r *Run) rebuildInventory(ctx context.Context, client *kube.Client, owner a
 			return nil, fmt.Errorf("list the App's objects of kind %s: %w", kind, err)
 		}
 	}
-	for _, held := range cmp.Or(status.HeldPrune, &v1alpha1.HeldPrune{}).Objects {
+	for _, held := range heldset.Objects(status.HeldPrune) {
 		if entry, ok := state.Entries[kube.Ref(held)]; ok {
 			entry.PruneState = inventory.Held
 			state.Entries[kube.Ref(held)] = entry

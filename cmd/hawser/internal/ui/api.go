@@ -45,14 +45,14 @@ func statusCodeOf(err error) int {
 // A detail is what the page shows of an App. It leaves out the rest of the spec, which may hold values.
 type detail struct {
 	summary
-	Ref       string             `json:"ref,omitempty"`
-	Path      string             `json:"path,omitempty"`
-	Pin       string             `json:"pin,omitempty"`
-	DriftMode v1alpha1.DriftMode `json:"driftMode"`
-	Why       string             `json:"why,omitempty"`
-	Next      string             `json:"next,omitempty"`
-	Status    v1alpha1.Status    `json:"status"`
-	Drift     []diff             `json:"drift,omitempty"`
+	Ref       string                  `json:"ref,omitempty"`
+	Path      string                  `json:"path,omitempty"`
+	Pin       string                  `json:"pin,omitempty"`
+	DriftMode v1alpha1.DriftMode      `json:"driftMode"`
+	Why       string                  `json:"why,omitempty"`
+	Next      string                  `json:"next,omitempty"`
+	Status    v1alpha1.Status         `json:"status"`
+	Drift     []operate.DriftedObject `json:"drift,omitempty"`
 	// Cautions are about the plan in Status.
 	Cautions []string `json:"cautions,omitempty"`
 }
@@ -70,7 +70,7 @@ func (a api) detail(r *http.Request, app *v1alpha1.HawserApp) (detail, error) {
 		Why:       why,
 		Next:      next,
 		Status:    withoutDefinition(app.Status),
-		Drift:     a.diffs(r.Context(), app),
+		Drift:     a.Drift(r.Context(), app),
 		Cautions:  operate.PlanCautions(app),
 	}, nil
 }

@@ -7,9 +7,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-
-	"hawser.dev/hawser/api/v1alpha1"
-	"hawser.dev/hawser/internal/fields"
 )
 
 func TestGuard(t *testing.T) {
@@ -62,22 +59,4 @@ func TestAPageIsSentOnlyWhatItHasNotSeen(t *testing.T) {
 	want(&update{Deleted: []string{"a"}, WatchError: "Cannot watch the Apps, and trying again: EOF"})
 	f.Replace(nil, "")
 	want(&update{Deleted: []string{"b"}})
-}
-
-func TestCompareMasksWhatMayBeSecret(t *testing.T) {
-	live := fields.Tree{"changed": "b", "added": true, "secret": "x", "unknown": "x"}
-	got := compare(v1alpha1.Drift{
-		Fields: []string{"/changed", "/added", "/removed", "/secret", "/unknown"},
-		Wanted: []string{`"a"`, "", "1", "***"},
-	}, live).Diff
-	want := []field{
-		{Path: "/changed", Wanted: `"a"`, Live: `"b"`},
-		{Path: "/added", Live: "true"},
-		{Path: "/removed", Wanted: "1"},
-		{Path: "/secret", Wanted: "***", Live: "***"},
-		{Path: "/unknown", Wanted: "***", Live: "***"},
-	}
-	if d := cmp.Diff(want, got); d != "" {
-		t.Error(d)
-	}
 }
