@@ -18,6 +18,8 @@ func newHistoryCommand() *cobra.Command {
 		Short: "List an App's past syncs",
 		Long: `List an App's latest syncs that changed something or failed, newest first.
 
+RESULT is Succeeded only if the revision became healthy. One that was applied and then
+failed is Unhealthy, and one that was not yet ready when it was last seen is Applied.
 HEALTH is Ready if the revision became healthy, and otherwise how it was last seen.
 A sync that gave way to another is Cancelled, and CHANGES says what it had done.
 The sync of an automatic rollback is RolledBack.`,
@@ -42,7 +44,7 @@ func historyTable(history []v1alpha1.SyncRecord) textTable {
 	for _, r := range history {
 		name := strings.TrimSpace(cmp.Or(revisionText(r.Revision, r.Chart), "-") + " " + r.Images)
 		row := plainCells(humanAge(r.Time), revision.ShortCommit(r.Commit), name)
-		row = append(row, stateCell(r.Result), stateCell(string(r.Health)))
+		row = append(row, stateCell(operate.Outcome(r)), stateCell(string(r.Health)))
 		table = append(table, append(row, plainCells(operate.DescribeChanges(r), cmp.Or(r.Author, "-"), r.Subject)...))
 	}
 	return table

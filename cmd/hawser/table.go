@@ -29,7 +29,7 @@ func stateCell(state string) tableCell {
 		return tableCell{text: "-", colour: term.Faint}
 	case operate.StateReady, operate.Succeeded:
 		return tableCell{text: state, colour: term.Green}
-	case operate.StateSuspended, "Pending", "Deleting", "Progressing", "Updating",
+	case operate.StateSuspended, operate.OutcomeApplied, "Pending", "Deleting", "Progressing", "Updating",
 		"Waiting", "DependencyNotReady", "WindowClosed", "PruneHeld", "Cancelled",
 		"AwaitingApproval", "AwaitingPromotion", "AwaitingParent":
 		return tableCell{text: state, colour: term.Yellow}

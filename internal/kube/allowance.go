@@ -131,7 +131,7 @@ func (r *answerReader) Close() error {
 	return r.ReadCloser.Close()
 }
 
-// A responseLimiter bounds the body of each response, except for an open watch, whose events are bounded one by one.
+// A responseLimiter bounds the body of each response, except for an open watch or log. Their readers bound each event or line.
 type responseLimiter struct {
 	next http.RoundTripper
 	limits
@@ -143,7 +143,8 @@ func limitResponses(l limits) transport.WrapperFunc {
 
 func (l responseLimiter) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := l.next.RoundTrip(request)
-	if err == nil && (response.StatusCode != http.StatusOK || !strings.Contains(request.URL.RawQuery, "watch=true")) {
+	isStream := strings.Contains(request.URL.RawQuery, "watch=true") || isLogRequest(request.Context())
+	if err == nil && (response.StatusCode != http.StatusOK || !isStream) {
 		response.Body = &answerReader{ReadCloser: response.Body, ctx: request.Context(), limit: l.response, allowance: l.allowance}
 	}
 	return response, err

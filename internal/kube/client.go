@@ -210,6 +210,8 @@ func (c *Client) delete(ctx context.Context, at ObjectKey, preconditions *metav1
 type ListOptions struct {
 	// Labels is a label selector.
 	Labels string
+	// Fields is a field selector.
+	Fields string
 	Detail Detail
 }
 
@@ -217,6 +219,9 @@ func (c *Client) listRequest(at ObjectKey, options ListOptions, as string) *rest
 	req := c.request("GET", at).SetHeader("Accept", options.Detail.accept(as))
 	if options.Labels != "" {
 		req = req.Param("labelSelector", options.Labels)
+	}
+	if options.Fields != "" {
+		req = req.Param("fieldSelector", options.Fields)
 	}
 	return req
 }

@@ -5,7 +5,7 @@ import "hawser.dev/hawser/internal/reason"
 const (
 	fixAndCommit = "fix the file that is named and commit; hawser render shows the same error on your machine"
 	readAgentLog = "the agent tries again; if this lasts, read its log, or collect it with hawser bundle"
-	seePods      = "find the object that fails with hawser inspect {app}; if a commit broke it, hawser rollback {app}"
+	seePods      = "see why with hawser logs {app}, or hawser events {app}; if a commit broke it, hawser rollback {app}"
 	seeDrift     = "see what differs with hawser inspect {app}; hawser sync {app} repairs it"
 	nothingToDo  = "nothing needs doing"
 )
@@ -44,7 +44,7 @@ var nextSteps = map[reason.Reason]string{
 	reason.InvalidKubeconfig: "put a kubeconfig with inline credentials, and no exec or file paths, " +
 		"in the Secret of spec.target.kubeconfigSecretRef",
 	reason.ClusterUnreachable: "check the target cluster's address and credentials, and that the agent can reach it",
-	reason.DependencyNotReady: "look at the App that is named with hawser status; this one goes on when it is Ready",
+	reason.DependencyNotReady: "look at the App that is named with hawser status; this one goes on by itself",
 	reason.DependencyCycle:    "remove one link of the cycle from spec.dependsOn",
 	reason.WindowClosed:       "wait for the window to open, or change spec.windows",
 	reason.NotTrusted:         "set spec.target.serviceAccount, or add the namespace to the agent's --trusted-namespaces",
@@ -67,8 +67,8 @@ var nextSteps = map[reason.Reason]string{
 	reason.InvalidOrder:   "correct the phase, hook or depends-on annotations that are named",
 	reason.Waiting:        "wait, or see what is not ready with hawser inspect {app}",
 	reason.PhaseNotReady:  seePods,
-	reason.HookFailed:     "read the hook's log; then commit a fix, or run it again with hawser sync {app}",
-	reason.HookTimeout:    "find why the hook does not end with hawser inspect {app}, or raise spec.timeout",
+	reason.HookFailed:     "read its log with hawser logs {app}; then commit a fix, or run it again with hawser sync {app}",
+	reason.HookTimeout:    "find why the hook does not end with hawser logs {app}, or raise spec.timeout",
 	reason.UnknownKind: "install the kind's CRD, or correct the apiVersion; " +
 		"if another App brings it, name that App in spec.dependsOn",
 	reason.APIUnavailable:       "find the API that is down with kubectl get apiservices",

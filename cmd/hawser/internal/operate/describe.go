@@ -35,6 +35,25 @@ func DescribeChanges(r v1alpha1.SyncRecord) string {
 	return describeCounts([]count{{r.Created, "created"}, {r.Updated, "updated"}, {r.Deleted, "deleted"}})
 }
 
+// The outcomes of a sync that applied all its objects, and whose revision is not known to have become healthy.
+const (
+	// OutcomeApplied is for one that is still updating, was replaced before it was ready, or whose health was not recorded.
+	OutcomeApplied = "Applied"
+	// OutcomeUnhealthy is for one that was last seen failing.
+	OutcomeUnhealthy = "Unhealthy"
+)
+
+// Outcome is one word for a past sync. It is the sync's result, except that only a revision that became healthy has Succeeded.
+func Outcome(r v1alpha1.SyncRecord) string {
+	switch {
+	case r.Result != Succeeded || r.Health == v1alpha1.HealthReady:
+		return r.Result
+	case IsFailing(r.Health):
+		return OutcomeUnhealthy
+	}
+	return OutcomeApplied
+}
+
 // DescribePlan says in one line what a plan applies, and counts its changes.
 func DescribePlan(p *v1alpha1.Plan) string {
 	counts := describeCounts([]count{{p.Creates, "to create"}, {p.Updates, "to update"}, {p.Deletes, "to delete"}, {p.Hooks, "to run"}})

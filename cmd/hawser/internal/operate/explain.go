@@ -59,12 +59,39 @@ func whySuspended(app *v1alpha1.HawserApp) string {
 }
 
 // Explain says why an App is not Ready, or is suspended, and what to do next. Otherwise both are empty.
+// It looks at no other App: [Client.Advise] does.
 func Explain(app *v1alpha1.HawserApp) (why, next string) {
 	state, why := stateOf(app)
 	if state == StateReady {
 		return "", ""
 	}
-	return why, NextStep(app, state)
+	return strings.Join(append([]string{why}, hiddenFailures(app, state)...), "\n"), NextStep(app, state)
+}
+
+// hiddenFailures returns a line for each failure that the App's state does not tell of, because it is suspended or waits at a gate.
+func hiddenFailures(app *v1alpha1.HawserApp, state string) (lines []string) {
+	if state != StateSuspended && reason.Reason(state).Action() != reason.Gate {
+		return nil
+	}
+	if SyncFailed(app) {
+		synced := Condition(app, v1alpha1.ConditionSynced)
+		lines = append(lines, "its last sync ended in "+synced.Reason+": "+synced.Message)
+	}
+	if healthy := Condition(app, v1alpha1.ConditionHealthy); healthy.Status == metav1.ConditionFalse && IsFailing(app.Status.Health) {
+		lines = append(lines, "it is also "+healthy.Reason+": "+healthy.Message)
+	}
+	return lines
+}
+
+// SyncFailed reports whether the App's last sync failed, rather than succeeded or had to wait. A suspension leaves that as it is.
+func SyncFailed(app *v1alpha1.HawserApp) bool {
+	synced := Condition(app, v1alpha1.ConditionSynced)
+	return synced.Status == metav1.ConditionFalse && !reason.Reason(synced.Reason).Waits()
+}
+
+// IsFailing is true of the states of health that will not become Ready by waiting.
+func IsFailing(health v1alpha1.Health) bool {
+	return health != "" && health != v1alpha1.HealthReady && health != v1alpha1.HealthUpdating
 }
 
 // NextStep says what to do about a reason.
@@ -75,7 +102,10 @@ func NextStep(app *v1alpha1.HawserApp, why string) string {
 	if pin := PinOf(app); why == string(reason.WindowClosed) && pin != "" {
 		return "wait for the window to open, or go past it with hawser rollback " + arguments(app) + " --to " + pin + " --force"
 	}
-	step := cmp.Or(nextSteps[reason.Reason(why)], "read the App's Events: kubectl describe happ {app}")
+	step := cmp.Or(nextSteps[reason.Reason(why)], "read the App's Events with hawser events {app}")
+	if child, ok := unreadyChild(app); ok && step == seePods {
+		return stepToChild(app, child)
+	}
 	step = strings.ReplaceAll(step, "{agent}", app.Status.AgentNamespace)
 	return strings.ReplaceAll(step, "{app}", arguments(app))
 }

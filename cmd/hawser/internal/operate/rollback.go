@@ -17,7 +17,7 @@ import (
 func PinFor(record v1alpha1.SyncRecord) string { return cmp.Or(record.Revision, record.Commit) }
 
 // RollbackTarget returns the last sync that was Ready, and differs from the App's newest.
-// For a pinned App it returns one from before the pin, never one that was rolled back.
+// For a pinned App it returns one from before the pin, never one that was rolled back. Nor does it return one that has failed since.
 func RollbackTarget(app *v1alpha1.HawserApp) (v1alpha1.SyncRecord, error) {
 	s, pin := app.Status, PinOf(app)
 	if pin != "" && s.LastHandledPin == pin && s.Window != nil && s.Revision != pin && s.Commit != pin {
@@ -25,12 +25,25 @@ func RollbackTarget(app *v1alpha1.HawserApp) (v1alpha1.SyncRecord, error) {
 	}
 	from, earlier := rollbackStart(app)
 	for _, record := range earlier {
-		if wasReady(record) && !isSameRevision(record, from) && (record.Digest == "" || record.Digest != from.Digest) {
+		if wasReady(record) && !hasSameObjects(record, from) && !hasFailedSince(app, record) {
 			return record, nil
 		}
 	}
 	return v1alpha1.SyncRecord{}, fmt.Errorf("the history of App %s has no earlier revision that was Ready and differs: "+
 		"name a revision or a commit with hawser rollback --to", app.Name)
+}
+
+// CanRollBackTo returns an error if the App cannot be pinned to a sync of its history. One that was never healthy is allowed,
+// and so is an App that an annotation suspends, which [PinOptions.Resume] is for.
+func CanRollBackTo(app *v1alpha1.HawserApp, record v1alpha1.SyncRecord) error {
+	if app.DeletionTimestamp != nil || app.Spec.Suspend {
+		return CanSync(app)
+	}
+	pin, err := ExpandPin(app, PinFor(record))
+	if err == nil && pin == PinOf(app) && !app.Suspended() && app.Status.Window == nil {
+		return fmt.Errorf("the App is pinned to %s already", revision.ShortCommit(pin))
+	}
+	return err
 }
 
 // recordOfPin returns a record for which PinFor gives the pin.
@@ -73,8 +86,44 @@ func rollbackStart(app *v1alpha1.HawserApp) (from v1alpha1.SyncRecord, earlier [
 
 // wasReady takes an older agent's success for Ready, since it recorded no health.
 func wasReady(r v1alpha1.SyncRecord) bool {
-	isComplete := r.Result == Succeeded || r.Result == string(reason.RolledBack)
-	return isComplete && (r.Health == v1alpha1.HealthReady || r.Revision == "")
+	return isComplete(r) && (r.Health == v1alpha1.HealthReady || r.Revision == "")
+}
+
+func isComplete(r v1alpha1.SyncRecord) bool {
+	return r.Result == Succeeded || r.Result == string(reason.RolledBack)
+}
+
+// hasFailedSince reports whether the objects of a sync that was once Ready are known to have failed later.
+func hasFailedSince(app *v1alpha1.HawserApp, record v1alpha1.SyncRecord) bool {
+	s := app.Status
+	if s.RolledBack != nil && s.RolledBack.Revision == record.Revision {
+		return true
+	}
+	if running, ok := runningRecord(s); ok && IsFailing(s.Health) && hasSameObjects(running, record) {
+		return true
+	}
+	newest := slices.IndexFunc(s.History, func(r v1alpha1.SyncRecord) bool { return r.Health != "" && hasSameObjects(r, record) })
+	return newest >= 0 && IsFailing(s.History[newest].Health)
+}
+
+// runningRecord returns the sync whose objects the cluster has. There is none once a later sync has changed some of them.
+func runningRecord(s v1alpha1.Status) (v1alpha1.SyncRecord, bool) {
+	if s.Rollout != nil && len(s.History) > 0 && s.Rollout.Revision != s.Revision && s.Rollout.Revision != s.History[0].Revision {
+		return v1alpha1.SyncRecord{}, false // A sync that waits for a phase has no record yet.
+	}
+	for _, record := range s.History {
+		if isComplete(record) {
+			return record, true
+		}
+		if record.Created+record.Updated+record.Deleted > 0 {
+			break
+		}
+	}
+	return v1alpha1.SyncRecord{}, false
+}
+
+func hasSameObjects(a, b v1alpha1.SyncRecord) bool {
+	return isSameRevision(a, b) || (a.Digest != "" && a.Digest == b.Digest)
 }
 
 func isSameRevision(a, b v1alpha1.SyncRecord) bool {

@@ -1,0 +1,55 @@
+package failing
+
+import (
+	"regexp"
+	"slices"
+
+	"hawser.dev/hawser/api/v1alpha1"
+	"hawser.dev/hawser/cmd/hawser/internal/operate"
+	"hawser.dev/hawser/internal/kube"
+	"hawser.dev/hawser/internal/reason"
+)
+
+// A Suspect is an object that an App's status names as not ready, or a hook that has not succeeded.
+type Suspect struct {
+	Ref    kube.Ref
+	IsHook bool
+	// Failed is false of one that may still get ready, or end well, by waiting.
+	Failed bool
+}
+
+// Suspects returns what an App's status blames, the hooks first. It sends no request.
+func Suspects(app *v1alpha1.HawserApp) []Suspect {
+	suspects := hooksOf(app)
+	for _, u := range app.Status.Unhealthy {
+		ref := kube.Ref(u.ObjectRef)
+		isListed := slices.ContainsFunc(suspects, func(s Suspect) bool { return s.Ref == ref })
+		if !isListed && u.State != v1alpha1.HealthMissing {
+			suspects = append(suspects, Suspect{Ref: ref, Failed: operate.IsFailing(u.State)})
+		}
+	}
+	return suspects
+}
+
+var hookInMessage = regexp.MustCompile(`\bhook (Job|Pod) ([a-z0-9-]+)/([a-z0-9.-]*[a-z0-9])`)
+
+func hooksOf(app *v1alpha1.HawserApp) (hooks []Suspect) {
+	synced := operate.Condition(app, v1alpha1.ConditionSynced)
+	why := reason.Reason(synced.Reason)
+	if why != reason.HookFailed && why != reason.HookTimeout && why != reason.Waiting {
+		return nil
+	}
+	for _, found := range hookInMessage.FindAllStringSubmatch(synced.Message, -1) {
+		ref := kube.Ref{Kind: found[1], Namespace: found[2], Name: found[3]}
+		if ref.Kind == "Job" {
+			ref.Group = "batch"
+		}
+		hooks = append(hooks, Suspect{Ref: ref, IsHook: true, Failed: why != reason.Waiting})
+	}
+	return hooks
+}
+
+// MayHavePods reports whether the suspect is a Pod, or of a kind that may own one.
+func (s Suspect) MayHavePods() bool {
+	return s.Ref.GroupKind() == kube.Pods.GroupKind() || len(operate.ChildKinds(s.Ref)) > 0
+}
