@@ -14,8 +14,6 @@ import (
 	"hawser.dev/hawser/internal/reason"
 )
 
-const everyNamespace = "*"
-
 // A copyTracker finds the Secrets of an App's target.copySecrets, and the namespaces that they go to.
 type copyTracker struct {
 	// namespaces is set while a Secret is copied to every namespace. It watches those of target, with the App's rights.
@@ -46,30 +44,16 @@ func (c *copyTracker) resolveOne(ctx context.Context, r resolver, t target, spec
 	if data == nil {
 		return engine.Copy{}, reason.InputNotFound.Errorf("it does not exist")
 	}
-	resolved := engine.Copy{
-		Namespace:  r.object.Namespace,
-		Name:       spec.Name,
-		Type:       r.reader.SecretType(),
-		Data:       data,
-		Everywhere: slices.Contains(spec.Namespaces, everyNamespace),
-	}
-
-	to := slices.Clone(spec.Namespaces)
-	if resolved.Everywhere {
-		existing, err := c.listNamespaces(ctx, t, r.app.enqueue)
+	var existing []string
+	if slices.Contains(spec.Namespaces, engine.EveryNamespace) {
+		existing, err = c.listNamespaces(ctx, t, r.app.enqueue)
 		if err != nil {
 			return engine.Copy{}, fmt.Errorf("list namespaces: %w", err)
 		}
-		to = append(to, existing...)
-		for _, name := range r.object.Spec.Target.CreateNamespaces {
-			to = append(to, string(name))
-		}
 	}
-	slices.Sort(to)
-	resolved.To = slices.DeleteFunc(slices.Compact(to), func(name string) bool {
-		isOriginal := t.cluster == r.svc.local && name == r.object.Namespace
-		return name == everyNamespace || isOriginal
-	})
+	resolved := engine.CopyOf(r.object, spec, existing, t.cluster == r.svc.local)
+	resolved.Type = r.reader.SecretType()
+	resolved.Data = data
 	return resolved, nil
 }
 

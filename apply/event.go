@@ -45,6 +45,8 @@ type Event struct {
 	Message string
 	// Before and After are set in a dry run: the object as JSON, without status and bookkeeping. They can hold Secrets.
 	Before, After []byte
+	// Recreates is set in a dry run, for an Updated object that would be deleted and created again.
+	Recreates bool
 }
 
 // An eventSink counts a run's events, and passes them on one at a time. It is safe for concurrent use.

@@ -27,3 +27,20 @@ func (a Applier) Preserves(m Manifest, live *metav1.ObjectMeta, field string) bo
 	}
 	return slices.ContainsFunc(a.Drift.ignoredPatterns(m.Ref), func(p fields.Pattern) bool { return p.Covers(fields.Pointer(field)) })
 }
+
+// HookTypes reports whether an object is a hook, and when it runs in an install or an upgrade, such as "PreSync".
+// A hook with no types, such as a chart's test, never reaches the cluster.
+func HookTypes(object Object) (types []string, isHook bool) {
+	for _, upgrade := range []bool{false, true} {
+		it, err := parse(object, upgrade)
+		if err != nil || !it.hook {
+			return nil, false
+		}
+		for _, when := range it.hookTypes {
+			if !slices.Contains(types, string(when)) {
+				types = append(types, string(when))
+			}
+		}
+	}
+	return types, true
+}

@@ -108,11 +108,12 @@ func (p *previewer) changeOf(ctx context.Context, it *item, refused bool) (Event
 		return Event{Type: Created, Ref: it.ref, After: displayJSON(body)}, nil
 	}
 	if it.replaces != nil || it.strategy != nil || it.unpredictable || refused {
-		message := "the server cannot say yet what the result would be"
-		if it.replaces != nil {
-			message = "it is deleted and created again"
+		e := Event{Type: Updated, Ref: it.ref, Before: displayJSON(live.tree), After: displayJSON(body), Recreates: it.replaces != nil}
+		e.Message = "the server cannot say yet what the result would be"
+		if e.Recreates {
+			e.Message = "it is deleted and created again"
 		}
-		return Event{Type: Updated, Ref: it.ref, Message: message, Before: displayJSON(live.tree), After: displayJSON(body)}, nil
+		return e, nil
 	}
 	after, err := p.predictResult(ctx, it, live)
 	return changeBetween(it.ref, live.tree, after), err

@@ -127,6 +127,8 @@ type Result struct {
 	Certificate *Certificate
 	// Decrypted is set if a SOPS file was read.
 	Decrypted bool
+	// Secrets are the values of those files, and the ones in Memory, for whoever shows the objects to mask. Very short ones are left out.
+	Secrets []string
 	// Split is set if any kustomization was built in groups, even if all of them came from the cache.
 	Split bool
 }

@@ -179,6 +179,7 @@ func (t *task) result(sent *child.Result, reads ReadSet) *Result {
 		MissingAPIs: sent.Outcome.MissingAPIs.List(),
 		SharedCRDs:  sent.Outcome.SharedCRDs.List(),
 		Decrypted:   sent.Outcome.Decrypted,
+		Secrets:     sent.Outcome.Secrets.List(),
 	}
 	for i, r := range result.Remotes {
 		result.Remotes[i].Unused = r.Kind == source.Image && slices.Contains(sent.Outcome.UnusedImages.List(), r.URL)

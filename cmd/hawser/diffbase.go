@@ -69,12 +69,13 @@ func (f *diffFlags) folderPair(root, path string) appPair {
 	return appPair{base: app, head: app}
 }
 
-func (f *diffFlags) comparePairs(cmd *cobra.Command, pairs []appPair, baseDir, root string) (reports []diff.Report, err error) {
+func (f *diffFlags) comparePairs(cmd *cobra.Command, pairs []appPair, baseDir, root string) ([]diff.Report, error) {
 	pool, done, err := newRenderPool(f.limits, defaultCacheDir())
 	if err != nil {
 		return nil, err
 	}
 	defer done()
+	var touched []local.Touched
 	seen := map[string]bool{}
 	for ; len(pairs) > 0; pairs = pairs[1:] {
 		pair := pairs[0]
@@ -90,12 +91,12 @@ func (f *diffFlags) comparePairs(cmd *cobra.Command, pairs []appPair, baseDir, r
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", pair.app().Name, err)
 		}
-		if compared.Report != nil {
-			reports = append(reports, *compared.Report)
+		if compared.Changes != nil {
+			touched = append(touched, local.Touched{App: pair.app(), IsGenerated: pair.root != nil, Changes: compared.Changes})
 		}
 		pairs = append(pairs, below...)
 	}
-	return reports, f.offline.checkUsed()
+	return local.Reports(touched), f.offline.checkUsed()
 }
 
 func (f *diffFlags) comparePair(cmd *cobra.Command, pool *render.Pool, pair appPair, baseDir, root string) (local.Comparison, error) {
@@ -108,11 +109,7 @@ func (f *diffFlags) comparePair(cmd *cobra.Command, pool *render.Pool, pair appP
 	if err := cmp.Or(headErr, baseErr); err != nil {
 		return local.Comparison{}, err
 	}
-	compared, err := local.Between(cmd.Context(), pool, pair.app().Name, base, head)
-	if compared.Report != nil && pair.root != nil {
-		compared.Report.Cluster = local.ClusterOf(pair.app())
-	}
-	return compared, err
+	return local.Between(cmd.Context(), pool, base, head)
 }
 
 // obstacle says why an App that was found below another cannot be compared, or returns "".

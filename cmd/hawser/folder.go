@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/apply"
@@ -71,48 +73,65 @@ func (f *folderFlags) findApp(ctx context.Context, s session, name string) (*v1a
 	return app, nil
 }
 
+// newDiffer returns a Differ that follows the flags. Call done afterwards.
+func (f *folderFlags) newDiffer(s session) (differ *local.Differ, done func(), err error) {
+	differ, done, err = newDifferWithin(f.limits, s.client)
+	if err != nil {
+		return nil, nil, err
+	}
+	differ.Programs = f.programs
+	differ.AdjustSpec = f.adjustSpec
+	differ.Adjust = func(job *engine.Job) error { return f.addValues(&job.Spec) }
+	return differ, done, nil
+}
+
 // open prepares a local run with the App's settings, or with the defaults if app is nil. Call done afterwards.
 func (f *folderFlags) open(
 	cmd *cobra.Command, s session, name string, app *v1alpha1.HawserApp,
 ) (run *local.Run, done func(), err error) {
-	allowed := append(programs.OfUserFor(s.namespace), f.programs...)
-	run = &local.Run{Client: s.client, Limits: f.limits, App: app, InCluster: app != nil, Programs: allowed}
-	if app == nil {
-		run.App = &v1alpha1.HawserApp{}
-		run.App.Namespace = s.namespace
-		run.App.Name = name
+	differ, closeDiffer, err := f.newDiffer(s)
+	if err != nil {
+		return nil, nil, err
 	}
+	run = differ.NewRun(cmp.Or(app, &v1alpha1.HawserApp{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: name}}))
+	run.InCluster = app != nil
 	root := ""
-	removeFetched := func() {}
+	closeFiles := func() {}
 	if f.path != "" {
-		root, run.App.Spec.Source.Path, err = locateFolder(f.path)
-		run.Files = os.DirFS(root)
+		root, err = useFolder(run, f.path)
 	} else {
-		removeFetched, err = run.Fetch(cmd.Context())
+		closeFiles, err = run.Fetch(cmd.Context())
 	}
 	if err != nil {
-		return nil, nil, err
+		closeDiffer()
+		return nil, nil, hintAtPath(err)
 	}
-	pool, closePool, err := newRenderPool(f.limits, defaultCacheDir())
-	if err != nil {
-		removeFetched()
-		return nil, nil, err
-	}
-	run.Pool = pool
 	run.Adjust = func(job *engine.Job) error { return f.adjust(job, root, cmd.ErrOrStderr()) }
 	done = func() {
-		closePool()
-		removeFetched()
+		closeFiles()
+		closeDiffer()
 	}
 	return run, done, nil
 }
 
-// adjust applies the flags to a job: values, age keys, image builds and the pull Secret.
-func (f *folderFlags) adjust(job *engine.Job, root string, progress io.Writer) error {
-	if err := f.addValues(&job.Spec); err != nil {
-		return err
+// useFolder has a run take its files from a local folder, and returns the root of the work tree.
+func useFolder(run *local.Run, folder string) (root string, err error) {
+	root, path, err := locateFolder(folder)
+	run.UseFolder(os.DirFS(root), path)
+	return root, err
+}
+
+// hintAtPath tells a user who cannot fetch an App's files what to do instead.
+func hintAtPath(err error) error {
+	if errors.As(err, &local.FetchError{}) {
+		return fmt.Errorf("%w; with a checkout, use --path", err)
 	}
-	if err := f.adjustSpec(&job.Spec); err != nil || f.registry == "" {
+	return err
+}
+
+// adjust applies the flags to a job: values, image builds and the pull Secret.
+func (f *folderFlags) adjust(job *engine.Job, root string, progress io.Writer) error {
+	if err := f.addValues(&job.Spec); err != nil || f.registry == "" {
 		return err
 	}
 	builder := &imagebuild.Builder{Root: root, Registry: f.registry, Tool: f.builder, Progress: progress}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/apply"
 	"hawser.dev/hawser/internal/ownership"
 )
@@ -23,6 +24,28 @@ type Copy struct {
 	To              []string
 	// Everywhere adds the namespaces that the App itself renders, which may not exist yet.
 	Everywhere bool
+}
+
+// EveryNamespace stands for all of them in target.copySecrets.
+const EveryNamespace = "*"
+
+// CopyOf returns the copy that an App asks for, without the Secret's type and data. Existing are the target's namespaces, which
+// matter only for [EveryNamespace]. Local is true if the target is the cluster that holds the App, and so the original.
+func CopyOf(app *v1alpha1.HawserApp, spec v1alpha1.SecretCopy, existing []string, local bool) Copy {
+	c := Copy{Namespace: app.Namespace, Name: spec.Name, Everywhere: slices.Contains(spec.Namespaces, EveryNamespace)}
+	to := slices.Clone(spec.Namespaces)
+	if c.Everywhere {
+		to = append(to, existing...)
+		for _, name := range app.Spec.Target.CreateNamespaces {
+			to = append(to, string(name))
+		}
+	}
+	slices.Sort(to)
+	c.To = slices.DeleteFunc(slices.Compact(to), func(name string) bool {
+		isOriginal := local && name == app.Namespace
+		return name == EveryNamespace || isOriginal
+	})
+	return c
 }
 
 // copier generates the copies, so that a change in them alone runs no hook. They go as early as their namespace allows.

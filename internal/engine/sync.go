@@ -36,6 +36,9 @@ type Rendered struct {
 // HasRandomValues reports whether a chart made up any values for the objects.
 func (r *Rendered) HasRandomValues() bool { return len(r.result.Memory) > 0 }
 
+// Result returns the render's own result, in which no object is moved. The caller must not change it.
+func (r *Rendered) Result() *render.Result { return r.result }
+
 // Sync renders and applies, whether or not the job is up to date.
 func (j *Job) Sync(ctx context.Context) (apply.Result, error) {
 	rendered, err := j.RestoreAndRender(ctx)

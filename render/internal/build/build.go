@@ -107,6 +107,7 @@ func Run(job wire.Job, cache *memo.Store, query QueryFunc) (objects []wire.Objec
 		UnusedImages: wire.SetOf(b.unusedImages),
 		SharedCRDs:   wire.SetOf(b.sharedCRDs),
 		Decrypted:    b.keys != nil,
+		Secrets:      wire.SetOf(b.secretsAmong(state)),
 		Stats:        b.stats,
 		Split:        b.split,
 		Chart:        b.charts.name(),

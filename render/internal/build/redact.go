@@ -8,6 +8,7 @@ import (
 
 	"hawser.dev/hawser/internal/reason"
 	"hawser.dev/hawser/internal/redact"
+	"hawser.dev/hawser/render/internal/helm"
 )
 
 var (
@@ -59,4 +60,10 @@ func (b *builder) secrets() []string {
 		secrets = append(secrets, b.building.secrets()...)
 	}
 	return secrets
+}
+
+// secretsAmong returns the decrypted values, and the generated ones in a chart's state.
+func (b *builder) secretsAmong(chartState []byte) []string {
+	generated := slices.DeleteFunc(helm.GeneratedValues(chartState), func(v string) bool { return len(v) < minSecretLength })
+	return append(generated, b.decrypted...)
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"hawser.dev/hawser/internal/reason"
+	"hawser.dev/hawser/internal/redact"
 )
 
 const (
@@ -222,4 +223,14 @@ func CheckStateSize(state []byte) error {
 			"set some as values, or split the App", len(state), maxStateSize)
 	}
 	return nil
+}
+
+// GeneratedValues returns the strings and numbers that the calls in an encoded state have returned.
+func GeneratedValues(state []byte) (values []string) {
+	var s chartState
+	_ = json.Unmarshal(state, &s) // An empty state has none.
+	for _, e := range s.Entries {
+		values = append(values, redact.Leaves(e.Result)...)
+	}
+	return values
 }

@@ -136,7 +136,9 @@ type Outcome struct {
 	Certificate Certificate
 	// Decrypted says that a file was.
 	Decrypted bool
-	Stats     Stats
+	// Secrets are the values that were decrypted, and those that a chart generated.
+	Secrets Set
+	Stats   Stats
 	// Split says that at least one kustomization was built in groups.
 	Split bool
 	Chart Chart

@@ -20,17 +20,18 @@ import (
 // An Action is what would happen to an object.
 type Action string
 
-// The actions, in the order in which they are shown.
+// The actions, in the order in which they are shown. With Move an object stays in the cluster, and passes from one App to another.
 const (
 	Create  Action = "create"
 	Change  Action = "change"
+	Move    Action = "move"
 	Prune   Action = "prune"
 	Hold    Action = "hold"
 	Release Action = "release"
 	Hook    Action = "hook"
 )
 
-var actions = []Action{Create, Change, Prune, Hold, Release, Hook}
+var actions = []Action{Create, Change, Move, Prune, Hold, Release, Hook}
 
 // A Report is what would happen to one App.
 type Report struct {
@@ -47,8 +48,10 @@ type Report struct {
 type Entry struct {
 	Action Action `json:"action"`
 	kube.Ref
-	Why    string  `json:"why,omitempty"`
-	Fields []Field `json:"fields,omitempty"`
+	// Recreate is set if the object is deleted and created again.
+	Recreate bool    `json:"recreate,omitempty"`
+	Why      string  `json:"why,omitempty"`
+	Fields   []Field `json:"fields,omitempty"`
 }
 
 // A Field is a place that differs. The empty path is the whole object, and an absent value is nil.
@@ -74,10 +77,15 @@ type pendingEntry struct {
 
 // Add takes an object as JSON, before and after. Either may be nil.
 func (b *Builder) Add(action Action, ref kube.Ref, why string, before, after []byte) {
-	p := pendingEntry{Entry: Entry{Action: action, Ref: ref, Why: why}}
+	b.AddEntry(Entry{Action: action, Ref: ref, Why: why}, before, after)
+}
+
+// AddEntry is Add for an entry that says more. Build gives it its fields.
+func (b *Builder) AddEntry(e Entry, before, after []byte) {
+	p := pendingEntry{Entry: e}
 	_ = kjson.Unmarshal(before, &p.before)
 	_ = kjson.Unmarshal(after, &p.after)
-	if isSecret(ref) {
+	if isSecret(e.Ref) {
 		b.AddSecret(before)
 		b.AddSecret(after)
 		maskSecret(p.before, p.after)
@@ -93,6 +101,11 @@ const minMaskedLength = 8
 
 // AddSecret makes Build mask a Secret's values in every object.
 func (b *Builder) AddSecret(manifest []byte) {
+	b.Secrets = append(b.Secrets, valuesOfSecret(manifest)...)
+}
+
+// valuesOfSecret returns those that are long enough to be masked elsewhere.
+func valuesOfSecret(manifest []byte) []string {
 	var secret struct{ Data, StringData json.RawMessage }
 	_ = json.Unmarshal(manifest, &secret)
 	values := redact.Leaves(secret.StringData)
@@ -100,11 +113,7 @@ func (b *Builder) AddSecret(manifest []byte) {
 		plain, _ := base64.StdEncoding.DecodeString(encoded)
 		values = append(values, string(plain))
 	}
-	for _, value := range values {
-		if len(value) >= minMaskedLength {
-			b.Secrets = append(b.Secrets, value)
-		}
-	}
+	return slices.DeleteFunc(values, func(value string) bool { return len(value) < minMaskedLength })
 }
 
 // maskSecret masks the values of both versions of a Secret, so that a diff shows only which keys differ.
@@ -117,7 +126,9 @@ func maskSecret(before, after fields.Tree) {
 		maskValues(after, part, changed, redact.Mask+" (new)")
 	}
 	for _, secret := range []fields.Tree{before, after} {
-		fields.Pointer("/metadata/annotations").Child("kubectl.kubernetes.io/last-applied-configuration").Remove(secret)
+		for _, at := range copiesOfManifest {
+			at.Remove(secret)
+		}
 	}
 }
 
@@ -141,10 +152,10 @@ func (b *Builder) Build(app string) Report {
 		report.Notes = append(report.Notes, redact.Text(note, b.Secrets))
 	}
 	for _, p := range b.pending {
-		switch p.Action {
-		case Create:
+		switch {
+		case p.Action == Create:
 			p.Fields = []Field{{After: b.value(p.after, "")}}
-		case Change:
+		case p.before != nil && p.after != nil:
 			for _, at := range fields.Diff(p.before, p.after) {
 				p.Fields = append(p.Fields, b.field(p, at))
 			}

@@ -38,8 +38,9 @@ func (r Report) WithPlan(plan *v1alpha1.Plan) Report {
 	for i, e := range entries {
 		switch action, isPlanned := planned[e.Ref]; {
 		case action == apply.ActionRecreate:
+			entries[i].Recreate = true
 			entries[i].Why = whyRecreated
-		case !isPlanned && listsAll:
+		case !isPlanned && listsAll && e.Action != Move: // A plan lists only what the App itself writes.
 			entries[i].Why = strings.TrimPrefix(e.Why+"; "+whyNotPlanned, "; ")
 		}
 	}

@@ -22,6 +22,7 @@ var styles = map[Action]struct {
 }{
 	Create:  {"+", "to create", term.Green},
 	Change:  {"~", "to change", term.Yellow},
+	Move:    {"*", "to move", term.Yellow},
 	Prune:   {"-", "to prune", term.Red},
 	Hold:    {"!", "held", term.Red},
 	Release: {"=", "to release", term.Yellow},
@@ -74,7 +75,7 @@ func (r Report) Text(p term.Palette, detail bool) string {
 			continue
 		}
 		for _, field := range e.Fields {
-			for _, line := range field.lines() {
+			for _, line := range field.Lines() {
 				out.WriteString("    " + p.Paint(lineColours[line[0]], line) + "\n")
 			}
 		}
@@ -132,7 +133,7 @@ func (e Entry) markdown() string {
 	}
 	var lines []string
 	for _, f := range e.Fields {
-		lines = append(lines, f.lines()...)
+		lines = append(lines, f.Lines()...)
 	}
 	body := strings.Join(lines, "\n")
 	fence := fenceFor(body, "```")
@@ -140,8 +141,8 @@ func (e Entry) markdown() string {
 		html.EscapeString(e.heading()), fence, body, fence)
 }
 
-// lines is a field's path, and a line diff of its values.
-func (f Field) lines() (lines []string) {
+// Lines returns a field's path, and a line diff of its values. Each line begins with "@", "+", "-" or a space.
+func (f Field) Lines() (lines []string) {
 	if f.Path != "" {
 		lines = append(lines, "@@ "+term.Text(string(f.Path))+" @@")
 	}

@@ -11,9 +11,7 @@ import (
 	"reflect"
 	"slices"
 
-	"hawser.dev/hawser/cmd/hawser/internal/diff"
 	"hawser.dev/hawser/internal/engine"
-	"hawser.dev/hawser/internal/kube"
 	"hawser.dev/hawser/internal/reason"
 	"hawser.dev/hawser/render"
 )
@@ -66,14 +64,14 @@ func (s Side) rendersLike(rendered *render.Result, head Side) bool {
 
 // A Comparison is what two renders of one App have given.
 type Comparison struct {
-	// Report is nil if the change touches nothing that the App reads.
-	Report        *diff.Report
 	Before, After *render.Result
+	// Changes is nil if the change touches nothing that the App reads.
+	Changes *Changes
 }
 
 // Between compares two renders. It renders only once if the change touches nothing that the App reads.
-func Between(ctx context.Context, pool *render.Pool, name string, base, head Side) (Comparison, error) {
-	var b diff.Builder
+func Between(ctx context.Context, pool *render.Pool, base, head Side) (Comparison, error) {
+	var notes []string
 	before, err := base.render(ctx, pool)
 	switch {
 	case ctx.Err() != nil:
@@ -81,7 +79,7 @@ func Between(ctx context.Context, pool *render.Pool, name string, base, head Sid
 	case err != nil:
 		before = &render.Result{}
 		if reason.Of(err) != reason.PathNotFound {
-			b.Notes = append(b.Notes, "the base does not render, so everything shows as new: "+err.Error())
+			notes = append(notes, "the base does not render, so everything shows as new: "+err.Error())
 		}
 	case base.rendersLike(before, head):
 		return Comparison{Before: before, After: before}, nil
@@ -95,59 +93,13 @@ func Between(ctx context.Context, pool *render.Pool, name string, base, head Sid
 	}
 	head.Spec.Remotes.Version = func(r render.Remote) string { return versions[r.ID()] }
 	after, err := head.render(ctx, pool)
-	if err == nil {
-		b.Notes = append(b.Notes, after.Warnings...)
-		err = compare(&b, placedResult{base.Placement, before}, placedResult{head.Placement, after})
-	}
-	return Comparison{Report: new(b.Build(name)), Before: before, After: after}, err
-}
-
-// A placedResult is a render's result, with the rules that put its objects in namespaces.
-type placedResult struct {
-	engine.Placement
-	*render.Result
-}
-
-func (p placedResult) byRef() (map[kube.Ref][]byte, error) {
-	objects, err := p.Placement.Objects(p.Result.Objects)
-	byRef := make(map[kube.Ref][]byte, len(objects))
-	for i, object := range objects {
-		o := p.Result.Objects[i]
-		ref := p.Ref(o)
-		if o.Namespace == "" {
-			ref.Namespace = "" // Without a cluster, nobody knows whether its kind has one.
-		}
-		if ref.Name == "" {
-			ref.Name = "(generated, " + o.Origin + ")"
-		}
-		byRef[ref] = object.JSON
-	}
-	return byRef, err
-}
-
-func compare(b *diff.Builder, base, head placedResult) error {
-	before, err := base.byRef()
 	if err != nil {
-		return err
+		return Comparison{}, err
 	}
-	after, err := head.byRef()
-	if base.Default != head.Default && len(before) > 0 && len(after) > 0 {
-		b.Notes = append(b.Notes, fmt.Sprintf("objects that name no namespace move from %s to %s", base.Default, head.Default))
+	changes, err := changesBetween(placedResult{base.Placement, before}, placedResult{head.Placement, after})
+	if err != nil {
+		return Comparison{}, err
 	}
-	for ref, object := range after {
-		switch was, existed := before[ref]; {
-		case !existed:
-			b.Add(diff.Create, ref, "", nil, object)
-		case !bytes.Equal(was, object):
-			b.Add(diff.Change, ref, "", was, object)
-		case ref.Kind == "Secret":
-			b.AddSecret(object)
-		}
-	}
-	for ref, object := range before {
-		if _, stays := after[ref]; !stays {
-			b.Add(diff.Prune, ref, "", object, nil)
-		}
-	}
-	return err
+	changes.notes = slices.Concat(notes, after.Warnings, changes.notes)
+	return Comparison{Before: before, After: after, Changes: changes}, nil
 }

@@ -4,93 +4,129 @@ import (
 	"context"
 	"slices"
 
+	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/apply"
 	"hawser.dev/hawser/cmd/hawser/internal/diff"
 	"hawser.dev/hawser/internal/engine"
+	"hawser.dev/hawser/internal/inventory"
 	"hawser.dev/hawser/internal/kube"
 	"hawser.dev/hawser/internal/redact"
 )
 
-var actionOfEvent = map[apply.EventType]diff.Action{
-	apply.Created: diff.Create, apply.Updated: diff.Change, apply.Deleted: diff.Prune, apply.Held: diff.Hold, apply.Released: diff.Release,
-}
+// configDigests are what restart-on-config writes. They are keyed with a salt from the agent's inventory.
+var configDigests = apply.IgnoreRule{Paths: []string{
+	"/spec/template/metadata/annotations/hawser.dev~1config-digest",
+	"/spec/jobTemplate/spec/template/metadata/annotations/hawser.dev~1config-digest",
+}}
 
 // Diff says what a sync would do. It writes nothing.
 func (r *Run) Diff(ctx context.Context) (diff.Report, error) {
-	prepare := func(ctx context.Context) (engine.Job, error) { return r.folderJob(ctx, true) }
+	compare := r.compareFolder
 	if r.InCluster {
-		prepare = r.appJob
+		compare = r.compareApp
 	}
-	job, err := prepare(ctx)
-	if err != nil {
-		return diff.Report{}, redact.Error(err, r.secrets)
+	report, err := r.collect(ctx, compare)
+	if err == nil && r.chosen.plan != nil {
+		report = report.WithPlan(r.chosen.plan)
 	}
-	c := &collector{Builder: diff.Builder{Secrets: r.secrets, Notes: r.notes}}
-	job.Applier.DryRun = true
-	job.Applier.OnEvent = c.onEvent
-	job.Applier.Mutators = append(job.Applier.Mutators, c.noteObject)
-	if err := c.dryRun(ctx, &job); err != nil {
-		return diff.Report{}, redact.Error(err, c.Secrets)
-	}
-	r.rendered = c.rendered
-	// Only the agent knows whether its hooks have run for these objects. They have not if the App has never synced.
-	hooksAreDue := c.changes > 0 || !r.InCluster || r.plan != nil || r.App.Status.Commit == ""
-	for i := 0; i < len(c.hooks) && hooksAreDue; i++ {
-		c.Add(diff.Hook, c.hooks[i].Ref, c.hooks[i].Message, nil, nil)
-	}
-	slices.Sort(c.Notes)
-	report := c.Build(r.App.Name)
-	if r.plan != nil {
-		report = report.WithPlan(r.plan)
-	}
-	return report, nil
+	return report, err
 }
 
 // Rendered returns the objects that Diff has compared, hooks included.
 func (r *Run) Rendered() []kube.Ref { return r.rendered }
 
-// A collector turns the events of a dry run into the entries of a report.
-type collector struct {
-	diff.Builder
-	changes  int
-	hooks    []apply.Event
-	rendered []kube.Ref
+// collect returns the report of a comparison, with the run's notes, and with no secret in it or in the error.
+func (r *Run) collect(ctx context.Context, compare func(context.Context, *collector) error) (diff.Report, error) {
+	c := &collector{}
+	err := compare(ctx, c)
+	c.Secrets = append(c.Secrets, r.secrets...)
+	if err != nil {
+		return diff.Report{}, redact.Error(err, c.Secrets)
+	}
+	for _, m := range c.manifests {
+		r.rendered = append(r.rendered, m.Ref)
+	}
+	c.Notes = slices.Compact(slices.Sorted(slices.Values(append(c.Notes, r.notes...))))
+	return c.Build(r.App.Name), nil
 }
 
-func (c *collector) dryRun(ctx context.Context, job *engine.Job) error {
+// compareFolder dry-runs a local folder, whose inventory is the user's own.
+func (r *Run) compareFolder(ctx context.Context, c *collector) error {
+	job, err := r.folderJob(ctx, true)
+	if err != nil {
+		return err
+	}
 	rendered, err := job.RestoreAndRender(ctx)
 	if err != nil {
 		return err
 	}
-	replacements, err := job.Replacements(ctx, rendered)
+	if err := c.dryRun(ctx, &job, rendered); err != nil {
+		return err
+	}
+	c.addChanges(nil)
+	c.addHooks(nil, nil)
+	return nil
+}
+
+// compareApp dry-runs an App that the agent syncs.
+func (r *Run) compareApp(ctx context.Context, c *collector) error {
+	if r.stored == nil {
+		r.loadStored(ctx)
+	}
+	job, err := r.appJob(ctx)
 	if err != nil {
 		return err
 	}
-	c.noteReplacements(replacements)
-	_, err = job.Apply(ctx, rendered)
-	return err
+	known, err := r.knownState(ctx, (*kube.Client)(job.Applier.Cluster))
+	if err != nil {
+		return err
+	}
+	rendered, err := r.prepare(ctx, &job, known.State)
+	if err != nil {
+		return err
+	}
+
+	hooks := newHookForecast(r, placedResult{job.Placement, rendered.Result()})
+	hooks.leaveEarlierRuns(ctx, known)
+	others := newPeers(r)
+	job.Applier.Peers = others
+	job.Applier.Approved = plannedDeletions(r.chosen.plan, known.State)
+	if err := c.dryRun(ctx, &job, rendered); err != nil {
+		return err
+	}
+	c.addChanges(others)
+	hooks.addTo(ctx, c)
+
+	mode := r.App.Spec.Drift.Mode
+	if mode != "" && mode != v1alpha1.DriftCorrect && slices.ContainsFunc(c.changes, isUpdate) {
+		r.note("drift.mode is %s, so the agent undoes a hand edit only when Git changes that object", mode)
+	}
+	return nil
 }
 
-// noteObject is a mutator that changes nothing. It is called for unchanged Secrets too, which have no event,
-// but whose values must be masked in the objects that do change.
-func (c *collector) noteObject(m apply.Manifest, _ *apply.Set) ([]byte, error) {
-	c.rendered = append(c.rendered, m.Ref)
-	if m.Ref.Kind == "Secret" {
-		c.AddSecret(m.JSON)
-	}
-	return nil, nil
-}
+func isUpdate(e apply.Event) bool { return e.Type == apply.Updated }
 
-func (c *collector) onEvent(e apply.Event) {
-	switch action, changes := actionOfEvent[e.Type]; {
-	case changes:
-		c.changes++
-		c.Add(action, e.Ref, e.Message, e.Before, e.After)
-	case e.Type == apply.HookStarted:
-		c.hooks = append(c.hooks, e)
-	case e.Type == apply.Warning && e.Ref == (apply.Ref{}):
-		c.Notes = append(c.Notes, e.Message)
-	case e.Type == apply.Warning:
-		c.Notes = append(c.Notes, e.Ref.String()+": "+e.Message)
+// prepare renders an App's job, and readies it for a dry run with the state. The state may be changed until that begins.
+func (r *Run) prepare(ctx context.Context, job *engine.Job, state *inventory.State) (*engine.Rendered, error) {
+	if err := r.addCopies(ctx, job, state); err != nil {
+		return nil, err
 	}
+	a := &job.Applier
+	a.Inventory = readOnly(state)
+	if r.stored == nil {
+		a.Generators = nil
+		a.Drift.Ignore = append(a.Drift.Ignore, configDigests)
+	}
+	job.Restore(state)
+	rendered, err := job.Render(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.secrets = append(r.secrets, rendered.Result().Secrets...)
+	if !r.isExact(rendered) {
+		r.note("%s", r.chosen.assumed.doubt())
+	}
+	unknown, err := r.ignoreUnknownValues(ctx, *job, rendered)
+	a.Drift.Ignore = append(a.Drift.Ignore, unknown...)
+	return rendered, err
 }

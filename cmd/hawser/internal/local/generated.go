@@ -11,42 +11,26 @@ import (
 
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/apply"
-	"hawser.dev/hawser/cmd/hawser/internal/install"
 	"hawser.dev/hawser/internal/engine"
 	"hawser.dev/hawser/internal/fields"
-	"hawser.dev/hawser/internal/inventory"
 	"hawser.dev/hawser/internal/reason"
 )
 
 // A diff of a chart with generated values is exact if it knows which values the agent has stored.
 // Otherwise it reads them back from the live objects, as the agent would, and leaves out those that cannot be.
 
-// prepareGeneratedValues completes a rebuilt inventory if the App's chart generates values, or else returns rules for
-// the fields that a diff must leave out.
-func (r *Run) prepareGeneratedValues(ctx context.Context, job engine.Job, state *inventory.State) ([]apply.IgnoreRule, error) {
-	job.Restore(state)
-	first, err := job.Render(ctx)
-	if err != nil || !first.HasRandomValues() {
-		return nil, err
-	}
-	job.Renderer.Forget()
-	if r.addChartState(ctx, job.Applier.Owner, state) {
+// ignoreUnknownValues returns rules for the fields that a diff must leave out, because a chart generates them.
+func (r *Run) ignoreUnknownValues(ctx context.Context, job engine.Job, first *engine.Rendered) ([]apply.IgnoreRule, error) {
+	if !first.HasRandomValues() || r.stored != nil {
 		return nil, nil
 	}
-	return r.unknownFields(ctx, job, first)
-}
-
-// addChartState gives a rebuilt inventory the values that the agent has stored, and reports whether it could tell.
-func (r *Run) addChartState(ctx context.Context, owner apply.Owner, state *inventory.State) bool {
-	stored, err := inventory.New(inventory.NewSecrets(r.Client, install.Namespace, owner)).Load(ctx)
-	if err == nil && (len(stored.Entries) > 0 || len(stored.ChartState) > 0) {
-		state.ChartState = stored.ChartState
-		state.RenderRecord = stored.RenderRecord
-		return true
-	}
-	// The user may not read it, the agent has another namespace, or there is none. The status may still tell.
+	// The status may tell that the agent has stored none.
 	synced := meta.FindStatusCondition(r.App.Status.Conditions, v1alpha1.ConditionSynced)
-	return r.App.Status.Commit == "" || (synced != nil && synced.Reason == string(reason.GeneratedValueHeld))
+	if r.App.Status.Commit == "" || (synced != nil && synced.Reason == string(reason.GeneratedValueHeld)) {
+		return nil, nil
+	}
+	job.Renderer = &engine.Renderer{Pool: r.Pool} // The job's own would repeat the first render.
+	return r.unknownFields(ctx, job, first)
 }
 
 // unknownFields renders again, and returns rules that ignore the fields that differ from the first render. Those hold the

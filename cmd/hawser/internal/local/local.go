@@ -1,10 +1,12 @@
 // Package local runs the agent's sync engine on the user's machine, with the user's rights.
-// It does the work of hawser diff, and of hawser sync with --path or --dry-run.
+// It does the work of hawser diff, of hawser sync with --path or --dry-run, and of the forecast that hawser delete shows.
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"time"
@@ -21,6 +23,7 @@ import (
 	"hawser.dev/hawser/internal/redact"
 	"hawser.dev/hawser/internal/revision"
 	"hawser.dev/hawser/render"
+	"hawser.dev/hawser/source"
 )
 
 // instance is the instance name in the ownership marks of objects that a local sync applies.
@@ -31,6 +34,8 @@ type Run struct {
 	Client *kube.Client
 	Pool   *render.Pool
 	Limits render.Limits
+	// Sources keeps the commits that were fetched. If it is nil, Fetch makes one for this run.
+	Sources *source.Pool
 	// App gives the settings.
 	App *v1alpha1.HawserApp
 	// InCluster is true if the App exists in the cluster. Otherwise it was made up for a local folder,
@@ -42,16 +47,35 @@ type Run struct {
 	Secrets map[string]engine.Data
 	// Programs are the credential helpers and kubeconfig plugins that the App's Secrets may name.
 	Programs []string
-	// Adjust applies the command's flags to the job, after the App's settings.
+	// AdjustSpec gives every render the user's keys and ways of building.
+	AdjustSpec func(*render.Spec) error
+	// Adjust applies the command's flags to the job, after the App's settings. It is not for other revisions or Apps.
 	Adjust func(*engine.Job) error
 
-	// plan is set if Fetch has taken the revision of a plan that waits for approval.
-	plan *v1alpha1.Plan
-	// commit and versions say what Fetch has taken.
-	commit         string
-	versions       revision.Versions
+	// asDefined is the App as the cluster has it, before App was given a revision's settings or a folder's path.
+	asDefined *v1alpha1.HawserApp
+	// chosen is the revision that Files are from, and commit what it resolved to. Both are empty for a local folder.
+	chosen selection
+	commit string
+	// stored is the agent's inventory, or nil if the user may not read it.
+	stored *inventory.State
+	// renderer, if set, may hold the result of an earlier run.
+	renderer *engine.Renderer
+
 	secrets, notes []string
 	rendered       []kube.Ref
+}
+
+// sibling returns a run with the same means, for another revision or App.
+func (r *Run) sibling(app *v1alpha1.HawserApp) *Run {
+	return &Run{
+		Client: r.Client, Pool: r.Pool, Limits: r.Limits, Sources: r.Sources, Programs: r.Programs, AdjustSpec: r.AdjustSpec,
+		App: app, InCluster: true,
+	}
+}
+
+func (r *Run) note(format string, args ...any) {
+	r.notes = append(r.notes, fmt.Sprintf(format, args...))
 }
 
 func (r *Run) read(ctx context.Context) engine.Reader {
@@ -72,6 +96,9 @@ func (r *Run) read(ctx context.Context) engine.Reader {
 // readTokens refuses a ServiceAccount's token, as the agent does. A user who may not read a Secret goes without.
 func (r *Run) readTokens(ctx context.Context) engine.Reader {
 	return func(kind kube.Resource, name string) (engine.Data, error) {
+		if data, given := r.Secrets[name]; given && kind == kube.Secrets {
+			return data, nil
+		}
 		at := kind.At(r.App.Namespace, name)
 		raw, err := r.Client.Get(ctx, at, kube.Full)
 		data, meta, err := kube.DecodeData(kind, raw, err)
@@ -90,15 +117,18 @@ func (r *Run) readTokens(ctx context.Context) engine.Reader {
 // versionsFor adds the images that the agent has chosen, since it goes by more than their registries.
 func (r *Run) versionsFor(spec render.Spec) revision.Versions {
 	images := r.App.Status.Images
-	if r.plan != nil {
-		images = r.plan.Images
+	switch {
+	case r.chosen.plan != nil:
+		images = r.chosen.plan.Images
+	case r.chosen.newestImages:
+		images = nil
 	}
 	chosen, versions := engine.VersionsOfImages(images), revision.Versions{}
 	for _, policy := range spec.ImagePolicies {
 		id := policy.Remote().ID()
 		versions[id] = policy.Next(chosen[id], "")
 	}
-	maps.Copy(versions, r.versions)
+	maps.Copy(versions, r.chosen.versions)
 	return versions
 }
 
@@ -106,11 +136,11 @@ func (r *Run) job(ctx context.Context, owner apply.Owner) (engine.Job, error) {
 	job, err := engine.NewJob(r.App, engine.Environment{
 		Owner:           owner,
 		Limits:          r.Limits,
-		Renderer:        &engine.Renderer{Pool: r.Pool},
+		Renderer:        cmp.Or(r.renderer, &engine.Renderer{Pool: r.Pool}),
 		ReadValues:      r.read(ctx),
 		ReadCredentials: r.read(ctx),
 		ReadTokens:      r.readTokens(ctx),
-		Adjust:          r.Adjust,
+		Adjust:          r.adjust,
 	})
 	r.secrets = job.Secrets
 	job.Files = r.Files
@@ -124,6 +154,18 @@ func (r *Run) job(ctx context.Context, owner apply.Owner) (engine.Job, error) {
 	job.Applier.Prune.Recheck = true
 	job.Applier.Drift.KeepEdits = false
 	return job, err
+}
+
+func (r *Run) adjust(job *engine.Job) error {
+	if r.AdjustSpec != nil {
+		if err := r.AdjustSpec(&job.Spec); err != nil {
+			return err
+		}
+	}
+	if r.Adjust == nil {
+		return nil
+	}
+	return r.Adjust(job)
 }
 
 // folderJob returns the job for a local folder. A dry run compares every object anyway,

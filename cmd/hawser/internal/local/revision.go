@@ -14,9 +14,9 @@ import (
 	"hawser.dev/hawser/internal/revision"
 )
 
-// holdsBack are the reasons for which the agent does not choose an App's newest revision.
-var holdsBack = []reason.Reason{
-	reason.AwaitingPromotion, reason.AwaitingParent, reason.RolledBack, reason.InvalidPromotion, reason.ChecksUnavailable,
+// holdsBack reports whether the agent, for this reason, keeps an App from its newest revision.
+func holdsBack(why reason.Reason) bool {
+	return why.Action() == reason.Gate || why == reason.RolledBack || why == reason.InvalidPromotion || why == reason.ChecksUnavailable
 }
 
 // A selection is what a dry run of an App is about.
@@ -27,12 +27,50 @@ type selection struct {
 	commit string
 	// versions are those of its remotes, if they are not the newest.
 	versions revision.Versions
+	// newestImages is set if the agent has not been following spec.images, so that those in status may be old.
+	newestImages bool
 	// plan is set if the revision waits for approval.
-	plan  *v1alpha1.Plan
-	notes []string
+	plan *v1alpha1.Plan
+	// isPast is set for a row of the App's history.
+	isPast bool
+	// assumed is set for a past revision whose own settings are not known, so that app has today's.
+	assumed *assumption
+	notes   []string
 }
 
-// selectRevision returns the revision of the plan that waits, or else the pinned one, or else the newest.
+// selectWaiting returns what the agent would apply next. Once an App is at its pin, that is the newest revision.
+func selectWaiting(app *v1alpha1.HawserApp) (selection, error) {
+	pin := strings.TrimSpace(operate.PinOf(app))
+	if pin == "" || hasCurrentPlan(app) || !isAtPin(app) {
+		return selectRevision(app)
+	}
+	pinned := "commit " + revision.ShortCommit(pin)
+	if revision.IsID(pin) {
+		pinned = operate.DescribeRevision(pin, app.Status.Commit, app.Status.Chart)
+	}
+	note := fmt.Sprintf("the App is pinned to %s. This is the newest revision, which waits for: hawser resume %s -n %s",
+		pinned, app.Name, app.Namespace)
+	return selection{app: withoutPin(app), newestImages: followsImages(app), notes: []string{note}}, nil
+}
+
+// isAtPin reports whether the agent has applied what the App's pin names.
+func isAtPin(app *v1alpha1.HawserApp) bool {
+	s := app.Status
+	return s.LastHandledPin == operate.PinOf(app) && s.Completed && s.Window == nil && s.Commit == s.AttemptedCommit
+}
+
+func withoutPin(app *v1alpha1.HawserApp) *v1alpha1.HawserApp {
+	app = app.DeepCopy()
+	delete(app.Annotations, v1alpha1.PinAnnotation)
+	return app
+}
+
+// followsImages is false for an App that gets its images from the Apps before it.
+func followsImages(app *v1alpha1.HawserApp) bool {
+	return app.Spec.Promotion == nil || len(app.Spec.Promotion.After) == 0
+}
+
+// selectRevision returns what a sync would apply now: the plan that waits, or else the pinned revision, or else the newest.
 func selectRevision(app *v1alpha1.HawserApp) (selection, error) {
 	s := app.Status
 	chosen := selection{app: app}
@@ -49,7 +87,14 @@ func selectRevision(app *v1alpha1.HawserApp) (selection, error) {
 		}
 		chosen.commit = s.Selected.Commit
 		chosen.notes = []string{"the App is pinned to " + operate.DescribeRevision(pin, chosen.commit, nil)}
-	case pin == "" && slices.Contains(holdsBack, reason.Reason(synced.Reason)):
+	case pin != "":
+		chosen.notes = []string{"the App is pinned to commit " + revision.ShortCommit(pin)}
+		return chosen, nil
+	case app.Suspended():
+		chosen.newestImages = followsImages(app)
+		chosen.notes = []string{"the App is suspended. This is the newest revision, which waits until it is resumed"}
+		return chosen, nil
+	case holdsBack(reason.Reason(synced.Reason)):
 		chosen.notes = []string{"this is the newest revision, which the agent holds back: " + synced.Reason + ": " + synced.Message}
 		return chosen, nil
 	default:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/cmd/hawser/internal/diff"
@@ -75,7 +74,7 @@ func adoptionOf(ctx context.Context, app *v1alpha1.HawserApp, run *local.Run) (*
 	a := &Adoption{App: app, Diff: report, commit: run.Commit(), target: api{target}, rendered: run.Rendered()}
 	for _, ref := range a.rendered {
 		isMadeAnew := func(e diff.Entry) bool {
-			return e.Ref == ref && (e.Action == diff.Hook || e.Action == diff.Create || strings.Contains(e.Why, "created again"))
+			return e.Ref == ref && (e.Action == diff.Hook || e.Action == diff.Create || e.Recreate)
 		}
 		if ref.Name == "" || slices.ContainsFunc(report.Entries, isMadeAnew) {
 			continue
