@@ -10,7 +10,6 @@ import (
 
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/cmd/hawser/internal/operate"
-	"hawser.dev/hawser/cmd/hawser/internal/term"
 )
 
 // newAppCommand sets up a command whose one argument names an App. It connects, reads the App, and passes it to run.
@@ -19,17 +18,30 @@ func newAppCommand(cmd *cobra.Command, run func(*cobra.Command, operate.Client, 
 	cmd.Args = requireAppName
 	cmd.ValidArgsFunction = completeAppNames(cluster)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, err := cluster.connect()
+		s, name, err := cluster.connectTo(args[0])
 		if err != nil {
 			return err
 		}
-		apps := operate.Client{Kube: s.client}
-		app, err := apps.Get(cmd.Context(), s.namespace, args[0])
+		app, err := s.getApp(cmd.Context(), name)
 		if err != nil {
 			return err
 		}
-		printAgentNote(cmd, apps.Qualify(cmd.Context(), app)...)
-		return run(cmd, apps, app)
+		printAgentNote(cmd, s.apps().Qualify(cmd.Context(), app)...)
+		return run(cmd, s.apps(), app)
+	}
+	return cmd
+}
+
+// newAppsCommand is newAppCommand for a command that also takes several Apps, by -l or --all.
+func newAppsCommand(cmd *cobra.Command, run func(*cobra.Command, chosenApps) error) *cobra.Command {
+	choice := addAppChoice(cmd, addClusterFlags(cmd))
+	cmd.ValidArgsFunction = completeAppNames(choice.cluster)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		chosen, err := choice.read(cmd, args)
+		if err != nil {
+			return err
+		}
+		return run(cmd, chosen)
 	}
 	return cmd
 }
@@ -44,24 +56,6 @@ func printAgentNote(cmd *cobra.Command, apps ...*v1alpha1.HawserApp) {
 	}
 }
 
-// An awaiter is for a command that asks something of the agent. It prints what came of that.
-type awaiter struct{ timeout time.Duration }
-
-func addAwaitFlag(cmd *cobra.Command) *awaiter {
-	a := &awaiter{}
-	cmd.Flags().DurationVar(&a.timeout, "timeout", 10*time.Minute, "longest `DURATION` to wait for the agent's answer; 0 does not wait")
-	return a
-}
-
-func (a *awaiter) report(cmd *cobra.Command, apps operate.Client, app *v1alpha1.HawserApp, request operate.Request) error {
-	text, err := apps.Await(cmd.Context(), app, request, a.timeout)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), term.Lines(text))
-	return err
-}
-
 func requireAppName(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 || args[0] == "" {
 		return fmt.Errorf("name one App: %s", cmd.UseLine())
@@ -69,19 +63,24 @@ func requireAppName(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// completeAppNames offers the Apps of the chosen namespace as the first argument.
+// completeAppNames offers the Apps of the chosen namespace as the first argument, or after NAMESPACE/ those of that one.
 func completeAppNames(cluster *clusterFlags) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
 		s, err := cluster.connect()
 		if err != nil || len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
+		qualifier := ""
+		if namespace, _, isQualified := strings.Cut(prefix, "/"); isQualified {
+			s = s.in(namespace)
+			qualifier = namespace + "/"
+		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
 		defer cancel()
-		apps, _ := operate.Client{Kube: s.client}.List(ctx, s.namespace)
+		apps, _ := s.apps().Select(ctx, operate.Query{Namespace: s.namespace})
 		for _, app := range apps {
-			if strings.HasPrefix(app.Name, prefix) {
-				names = append(names, app.Name)
+			if strings.HasPrefix(qualifier+app.Name, prefix) {
+				names = append(names, qualifier+app.Name)
 			}
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp

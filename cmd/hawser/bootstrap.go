@@ -119,7 +119,7 @@ func (f *bootstrapFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	return waitForCommit(cmd, apps, root, branch.Published(), f.timeout)
+	return newCommitWait(cmd, apps, branch.Published(), f.timeout).waitFor(root)
 }
 
 func (f *bootstrapFlags) locate() (folder bootstrap.Folder, _ error) {

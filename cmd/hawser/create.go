@@ -20,11 +20,11 @@ import (
 )
 
 type createFlags struct {
-	cluster     *clusterFlags
-	spec        v1alpha1.Spec
-	chart       chartFlags
-	credentials credentialFlags
-	export      bool
+	cluster                *clusterFlags
+	spec                   v1alpha1.Spec
+	chart                  chartFlags
+	credentials            credentialFlags
+	export, allowUntrusted bool
 }
 
 func newCreateCommand() *cobra.Command {
@@ -33,7 +33,9 @@ func newCreateCommand() *cobra.Command {
 		Use:   "create NAME (--url URL | --chart CHART)",
 		Short: "Create an App, and the Secret with its credentials",
 		Long: "Create an App. With credentials, also create the Secret NAME-git, or with no --url the Secret NAME-chart.\n" +
-			"If either exists, nothing is written.",
+			"If either exists, nothing is written.\n\n" +
+			"An App needs --service-account, unless the agent trusts its namespace. If the agent's Pods show that it does not,\n" +
+			"nothing is written either. If you may not read them, a note says what the App needs.",
 		Example: "  hawser create shop -n hawser-system --url https://git.example.com/shop.git --path deploy --target-namespace shop\n" +
 			"  hawser create shop --url git@git.example.com:shop.git --ssh-key id_ed25519 --known-hosts known_hosts --export\n" +
 			"  hawser create web --chart web --chart-repository https://charts.example.com --chart-version 1.x --set replicas=2",
@@ -44,6 +46,7 @@ func newCreateCommand() *cobra.Command {
 	f.addSpecFlags(cmd.Flags())
 	f.credentials.add(cmd)
 	cmd.Flags().BoolVar(&f.export, "export", false, "print the objects instead, any credentials included; needs no cluster")
+	cmd.Flags().BoolVar(&f.allowUntrusted, "allow-untrusted", false, "create the App even if it will be NotTrusted")
 	f.chart.add(cmd.Flags())
 	cmd.MarkFlagsOneRequired("url", "chart")
 	cmd.MarkFlagsMutuallyExclusive("ref", "semver")
@@ -62,7 +65,12 @@ func (f *createFlags) addSpecFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.spec.Suspend, "suspend", false, "set spec.suspend, so that nothing is applied yet")
 }
 
-func (f *createFlags) run(cmd *cobra.Command, name string) error {
+func (f *createFlags) run(cmd *cobra.Command, arg string) error {
+	namespace, name, err := splitAppName(arg, f.cluster.namespace)
+	if err != nil {
+		return err
+	}
+	f.cluster.namespace = namespace
 	if err := f.check(name); err != nil {
 		return err
 	}
@@ -80,6 +88,7 @@ func (f *createFlags) run(cmd *cobra.Command, name string) error {
 	if !f.export {
 		return f.create(cmd, objects)
 	}
+	f.noteTrust(cmd, namespace)
 	for _, o := range objects {
 		err = errors.Join(err, writeYAMLDocument(cmd.OutOrStdout(), o.body))
 	}
@@ -155,6 +164,9 @@ func (f *createFlags) create(cmd *cobra.Command, objects []createObject) error {
 		if err := o.send(cmd.Context(), s, true); err != nil {
 			return err
 		}
+	}
+	if err := f.checkTrust(cmd, s); err != nil {
+		return err
 	}
 	for _, o := range objects {
 		if err := o.send(cmd.Context(), s, false); err != nil {

@@ -8,12 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/cmd/hawser/internal/install"
 	"hawser.dev/hawser/cmd/hawser/internal/term"
 )
 
 type deleteFlags struct {
-	cluster     *clusterFlags
+	choice      *appChoice
 	yes, orphan bool
 	timeout     time.Duration
 }
@@ -21,14 +22,15 @@ type deleteFlags struct {
 func newDeleteCommand() *cobra.Command {
 	var f deleteFlags
 	cmd := &cobra.Command{
-		Use:   "delete NAME",
+		Use:   "delete (NAME | -l SELECTOR | --all)",
 		Short: "Delete an App, after showing which objects go and which stay",
 		Long: "Show which of an App's objects go and which stay, delete the App, and wait until the agent has finished.\n" +
-			"It asks first on a terminal, and elsewhere needs --yes. Exit 1: you declined.",
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
+			"It asks first on a terminal, and elsewhere needs --yes. Exit 1: you declined.\n\n" +
+			"With -l or --all it takes Apps of one namespace only. It shows what each would do alone, and asks once for all.",
+		RunE: f.run,
 	}
-	f.cluster = addClusterFlags(cmd)
+	f.choice = addAppChoiceInNamespace(cmd, addClusterFlags(cmd))
+	cmd.ValidArgsFunction = completeAppNames(f.choice.cluster)
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&f.orphan, "orphan", false, "leave all the objects in the cluster")
@@ -36,33 +38,65 @@ func newDeleteCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *deleteFlags) run(cmd *cobra.Command, name string) error {
-	s, err := f.cluster.connect()
+func (f *deleteFlags) run(cmd *cobra.Command, args []string) error {
+	chosen, err := f.choice.readQuietly(cmd, args) // Each plan notes it if no agent is running.
 	if err != nil {
 		return err
 	}
+	plans := map[*v1alpha1.HawserApp]*install.Deletion{}
+	for _, app := range chosen.list {
+		if !chosen.byName {
+			fmt.Fprintln(cmd.OutOrStdout(), term.PaletteFor(cmd.OutOrStdout()).Paint(term.Bold, "App "+fullName(app)))
+		}
+		plans[app], err = f.plan(cmd, chosen.session, app.Name)
+		if err != nil {
+			return err
+		}
+	}
+	question := fmt.Sprintf("Delete App %s?", fullName(chosen.list[0]))
+	if len(chosen.list) > 1 {
+		question = fmt.Sprintf("Delete these %d Apps of namespace %s?", len(chosen.list), chosen.namespace)
+	}
+	if err := confirmDeletion(cmd, f.yes, question); err != nil {
+		return err
+	}
+	return f.carryOut(cmd, chosen, plans)
+}
+
+// plan shows what the deletion of one App would do.
+func (f *deleteFlags) plan(cmd *cobra.Command, s session, name string) (*install.Deletion, error) {
 	d, err := install.PlanDeletion(cmd.Context(), s.client, s.namespace, name, f.orphan)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	printSection(cmd.OutOrStdout(), "Goes", term.Red, d.ToDelete)
 	printSection(cmd.OutOrStdout(), "Stays", term.Green, d.ToKeep)
 	for _, note := range d.Notes {
 		fmt.Fprintln(cmd.ErrOrStderr(), "note:", term.Text(note))
 	}
-	if err := confirmDeletion(cmd, f.yes, fmt.Sprintf("Delete App %s/%s?", s.namespace, name)); err != nil {
-		return err
-	}
+	return d, nil
+}
+
+// carryOut deletes the Apps side by side, since the teardown of one may wait for that of another.
+func (f *deleteFlags) carryOut(cmd *cobra.Command, chosen chosenApps, plans map[*v1alpha1.HawserApp]*install.Deletion) error {
 	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
 	defer cancel()
-	if err := d.Run(ctx); err != nil {
-		return err
+	results := map[*v1alpha1.HawserApp]chan error{}
+	for app, plan := range plans {
+		result := make(chan error, 1)
+		results[app] = result
+		go func() { result <- plan.Run(ctx) }()
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "deleted App %s/%s\n", s.namespace, name)
-	for _, warning := range d.Warnings(ctx) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", term.Text(warning))
-	}
-	return nil
+	return chosen.each(cmd, func(app *v1alpha1.HawserApp) error {
+		if err := <-results[app]; err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "deleted App %s\n", fullName(app))
+		for _, warning := range plans[app].Warnings(ctx) {
+			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", term.Text(warning))
+		}
+		return nil
+	})
 }
 
 // printSection prints indented lines under a heading, and nothing if there are no lines.

@@ -9,12 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/cmd/hawser/internal/diff"
 	"hawser.dev/hawser/cmd/hawser/internal/term"
 )
 
 type diffFlags struct {
 	*folderFlags
+	choice       *appChoice
 	base, output string
 	apps         []string
 	offline      *offlineFlags
@@ -23,7 +25,7 @@ type diffFlags struct {
 func newDiffCommand() *cobra.Command {
 	f := &diffFlags{}
 	cmd := &cobra.Command{
-		Use:   "diff NAME | --base REF PATH | --base REF --app FILE...",
+		Use:   "diff NAME | -l SELECTOR | --all | --base REF PATH | --base REF --app FILE...",
 		Short: "Show what a sync would change and prune",
 		Long: `Show what a sync would change and prune, field by field, with Secret values masked.
 
@@ -42,12 +44,13 @@ The exit code is 0 if nothing would change, 1 if something would, and 2 after an
 		RunE: f.run,
 	}
 	f.folderFlags = addFolderFlags(cmd)
+	f.choice = addAppChoice(cmd, f.clusterFlags)
 	cmd.Flags().StringVar(&f.base, "base", "", "compare the work tree with the Git `REF`")
 	cmd.Flags().StringArrayVar(&f.apps, "app", nil,
 		"with --base, compare each App in `FILE`, and in the other arguments, that the change touches")
 	cmd.Flags().StringVarP(&f.output, "output", "o", "text", "`FORMAT`: text, markdown, json or yaml")
 	f.offline = addOfflineFlags(cmd)
-	for _, other := range []string{"path", "registry", "kubeconfig", "context"} {
+	for _, other := range []string{"path", "registry", "kubeconfig", "context", "selector", "all", "all-namespaces"} {
 		cmd.MarkFlagsMutuallyExclusive("base", other)
 	}
 	return cmd
@@ -58,8 +61,8 @@ func (f *diffFlags) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("--output %s: use text, markdown, json or yaml", f.output)
 	}
 	reports, err := f.reports(cmd, args)
-	if err == nil {
-		err = writeReports(cmd.OutOrStdout(), reports, f.output)
+	if err == nil || (f.choice.isSet(cmd) && len(reports) > 0) { // An App that fails does not hide the others.
+		err = errors.Join(writeReports(cmd.OutOrStdout(), reports, f.output), err)
 	}
 	if err == nil && slices.ContainsFunc(reports, func(r diff.Report) bool { return len(r.Entries) > 0 }) {
 		return errNo
@@ -78,19 +81,40 @@ func (f *diffFlags) reports(cmd *cobra.Command, args []string) ([]diff.Report, e
 		return nil, errors.New("--app needs --base")
 	case slices.ContainsFunc(offlineFlagNames, cmd.Flags().Changed):
 		return nil, errors.New("--input, --images and --descend need --base")
+	case f.choice.isSet(cmd):
+		return f.ofSeveral(cmd, args)
 	case len(args) != 1:
 		return nil, errors.New("name one App, as in: hawser diff shop")
 	}
-	report, err := f.againstCluster(cmd, args[0])
+	s, name, err := f.connectTo(args[0])
+	if err != nil {
+		return nil, err
+	}
+	report, err := f.againstCluster(cmd, s, name)
 	return []diff.Report{report}, err
 }
 
-// againstCluster reports what a sync of the App, or of the folder in --path, would change in the cluster.
-func (f *folderFlags) againstCluster(cmd *cobra.Command, name string) (diff.Report, error) {
-	s, err := f.connect()
-	if err != nil {
-		return diff.Report{}, err
+// ofSeveral is for -l and --all. It returns the reports that could be made, even with an error.
+func (f *diffFlags) ofSeveral(cmd *cobra.Command, args []string) (reports []diff.Report, err error) {
+	if f.path != "" {
+		return nil, errors.New("--path is the folder of one App, so it does not go with -l, --all or -A")
 	}
+	chosen, err := f.choice.read(cmd, args)
+	if err != nil {
+		return nil, err
+	}
+	err = chosen.each(cmd, func(app *v1alpha1.HawserApp) error {
+		report, err := f.againstCluster(cmd, chosen.in(app.Namespace), app.Name)
+		if err == nil {
+			reports = append(reports, report)
+		}
+		return err
+	})
+	return reports, err
+}
+
+// againstCluster reports what a sync of the App, or of the folder in --path, would change in the cluster.
+func (f *folderFlags) againstCluster(cmd *cobra.Command, s session, name string) (diff.Report, error) {
 	app, err := f.findApp(cmd.Context(), s, name)
 	if err != nil {
 		return diff.Report{}, err

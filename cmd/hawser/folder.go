@@ -16,6 +16,7 @@ import (
 	"hawser.dev/hawser/apply"
 	"hawser.dev/hawser/cmd/hawser/internal/imagebuild"
 	"hawser.dev/hawser/cmd/hawser/internal/local"
+	"hawser.dev/hawser/cmd/hawser/internal/operate"
 	"hawser.dev/hawser/internal/engine"
 	"hawser.dev/hawser/internal/kube"
 	"hawser.dev/hawser/internal/programs"
@@ -66,7 +67,8 @@ func (f *folderFlags) findApp(ctx context.Context, s session, name string) (*v1a
 	case f.path != "" && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)):
 		return nil, nil
 	case apierrors.IsNotFound(err):
-		return nil, fmt.Errorf("there is no App %s in namespace %s; for a local folder, add --path DIR", name, s.namespace)
+		err = fmt.Errorf("there is no App %s in namespace %s; for a local folder, add --path DIR", name, s.namespace)
+		return nil, withHint(err, s.apps().Elsewhere(ctx, operate.Query{Namespace: s.namespace, Name: name}))
 	case err != nil:
 		return nil, fmt.Errorf("read App %s/%s: %w", s.namespace, name, err)
 	}

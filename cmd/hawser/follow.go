@@ -28,8 +28,8 @@ const (
 func followSync(cmd *cobra.Command, s session, name string, timeout time.Duration) error {
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
-	apps := operate.Client{Kube: s.client}
-	app, err := apps.Get(ctx, s.namespace, name)
+	apps := s.apps()
+	app, err := s.getApp(ctx, name)
 	if err != nil {
 		return err
 	}

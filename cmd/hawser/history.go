@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,7 +15,7 @@ import (
 func newHistoryCommand() *cobra.Command {
 	var format outputFormat
 	cmd := &cobra.Command{
-		Use:   "history NAME",
+		Use:   "history (NAME | -l SELECTOR | --all)",
 		Short: "List an App's past syncs",
 		Long: `List an App's latest syncs that changed something or failed, newest first.
 
@@ -22,30 +23,63 @@ RESULT is Succeeded only if the revision became healthy. One that was applied an
 failed is Unhealthy, and one that was not yet ready when it was last seen is Applied.
 HEALTH is Ready if the revision became healthy, and otherwise how it was last seen.
 A sync that gave way to another is Cancelled, and CHANGES says what it had done.
-The sync of an automatic rollback is RolledBack.`,
-		Example: "  hawser history shop",
+The sync of an automatic rollback is RolledBack.
+
+With -l or --all, the syncs of all those Apps are in one list, and each names its App.`,
+		Example: "  hawser history shop\n  hawser history --all -A",
 	}
 	addOutputFlag(cmd, &format)
-	return newAppCommand(cmd, func(cmd *cobra.Command, _ operate.Client, app *v1alpha1.HawserApp) error {
-		history := append([]v1alpha1.SyncRecord{}, app.Status.History...)
+	return newAppsCommand(cmd, func(cmd *cobra.Command, chosen chosenApps) error {
+		history := historyOf(chosen)
 		switch {
 		case format != "":
 			return format.write(cmd.OutOrStdout(), history)
-		case len(history) == 0:
-			printNote(cmd, "%s has not synced yet.", app.Name)
-			return nil
+		case len(history) > 0:
+			return historyTable(history, !chosen.byName).write(cmd.OutOrStdout())
+		case chosen.byName:
+			printNote(cmd, "%s has not synced yet.", chosen.list[0].Name)
+		default:
+			printNote(cmd, "None of the Apps has synced yet.")
 		}
-		return historyTable(history).write(cmd.OutOrStdout())
+		return nil
 	})
 }
 
-func historyTable(history []v1alpha1.SyncRecord) textTable {
-	table := textTable{plainCells("AGE", "COMMIT", "REVISION", "RESULT", "HEALTH", "CHANGES", "AUTHOR", "SUBJECT")}
+// A historyRow is a past sync.
+type historyRow struct {
+	// App is NAMESPACE/NAME, or empty if the user has named the App.
+	App string `json:"app,omitempty"`
+	v1alpha1.SyncRecord
+}
+
+// historyOf returns the syncs of the Apps, newest first.
+func historyOf(chosen chosenApps) []historyRow {
+	rows := []historyRow{}
+	for _, app := range chosen.list {
+		for _, record := range app.Status.History {
+			row := historyRow{SyncRecord: record}
+			if !chosen.byName {
+				row.App = fullName(app)
+			}
+			rows = append(rows, row)
+		}
+	}
+	if !chosen.byName {
+		slices.SortStableFunc(rows, func(a, b historyRow) int { return b.Time.Compare(a.Time.Time) })
+	}
+	return rows
+}
+
+func historyTable(history []historyRow, withApps bool) textTable {
+	table := textTable{plainCells("APP", "AGE", "COMMIT", "REVISION", "RESULT", "HEALTH", "CHANGES", "AUTHOR", "SUBJECT")}
 	for _, r := range history {
 		name := strings.TrimSpace(cmp.Or(revisionText(r.Revision, r.Chart), "-") + " " + r.Images)
-		row := plainCells(humanAge(r.Time), revision.ShortCommit(r.Commit), name)
-		row = append(row, stateCell(operate.Outcome(r)), stateCell(string(r.Health)))
-		table = append(table, append(row, plainCells(operate.DescribeChanges(r), cmp.Or(r.Author, "-"), r.Subject)...))
+		row := plainCells(r.App, humanAge(r.Time), revision.ShortCommit(r.Commit), name)
+		row = append(row, stateCell(operate.Outcome(r.SyncRecord)), stateCell(string(r.Health)))
+		table = append(table, append(row, plainCells(operate.DescribeChanges(r.SyncRecord), cmp.Or(r.Author, "-"), r.Subject)...))
+	}
+	if !withApps {
+		return table.withoutFirstColumn()
 	}
 	return table
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hawser.dev/hawser/api/v1alpha1"
-	"hawser.dev/hawser/cmd/hawser/internal/operate"
+	"hawser.dev/hawser/cmd/hawser/internal/term"
 )
 
 func newImagesCommand() *cobra.Command {
@@ -20,15 +20,20 @@ func newImagesCommand() *cobra.Command {
 		Long: `Print the tags and digests that an App's spec.images have resolved to, in the revision that is applied.
 The output is the images field of a kustomization, for those who want them in Git.
 
-With no NAME it covers every App of the namespace, and fails if two have different versions of one image.`,
+With no NAME it covers every App of the namespace, or those of -l, and fails if two have different versions of one image.`,
 		Example: "  hawser images shop >>deploy/production/kustomization.yaml",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	cluster := addClusterFlags(cmd)
+	choice := addAppChoice(cmd, addClusterFlags(cmd))
+	choice.allByDefault = true
 	addOutputFlag(cmd, &format)
-	cmd.ValidArgsFunction = completeAppNames(cluster)
+	cmd.ValidArgsFunction = completeAppNames(choice.cluster)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		apps, err := readAppsOrOne(cmd, cluster, args)
+		s, query, err := choice.connect(cmd, args)
+		if err != nil {
+			return err
+		}
+		apps, err := s.find(cmd.Context(), query)
 		if err != nil {
 			return err
 		}
@@ -36,27 +41,15 @@ With no NAME it covers every App of the namespace, and fails if two have differe
 		if err != nil {
 			return err
 		}
-		if len(images) == 0 {
+		if len(apps) == 0 {
+			cmd.PrintErrln(term.Lines(s.noApps(cmd.Context(), query)))
+		} else if len(images) == 0 {
 			printNote(cmd, "No image has been resolved: there is no spec.images, or no sync with it yet.")
 		}
 		format = cmp.Or(format, "yaml")
 		return format.write(cmd.OutOrStdout(), map[string][]v1alpha1.Image{"images": images})
 	}
 	return cmd
-}
-
-// readAppsOrOne reads the App that is named, or else all of the namespace.
-func readAppsOrOne(cmd *cobra.Command, cluster *clusterFlags, names []string) ([]*v1alpha1.HawserApp, error) {
-	s, err := cluster.connect()
-	if err != nil {
-		return nil, err
-	}
-	client := operate.Client{Kube: s.client}
-	if len(names) == 0 {
-		return client.List(cmd.Context(), s.namespace)
-	}
-	app, err := client.Get(cmd.Context(), s.namespace, names[0])
-	return []*v1alpha1.HawserApp{app}, err
 }
 
 // kustomizeImages returns the Apps' images, sorted by name.

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -15,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hawser.dev/hawser/cmd/hawser/internal/term"
+	"hawser.dev/hawser/internal/version"
 	"hawser.dev/hawser/render"
 )
 
@@ -47,23 +49,29 @@ func run() int {
 		fmt.Fprintln(os.Stderr, "hawser: interrupted")
 		return exitInterrupted
 	default:
-		fmt.Fprintln(os.Stderr, "hawser:", term.Lines(err.Error()))
+		printError(os.Stderr, err)
 		return exitError
 	}
 }
+
+func printError(w io.Writer, err error) { fmt.Fprintln(w, "hawser:", term.Lines(err.Error())) }
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "hawser",
 		Short:         "Keep Kubernetes clusters equal to Git",
+		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetVersionTemplate("hawser {{.Version}}\n") // As hawser version prints it.
 	root.AddCommand(newAgentCommand())
 	root.AddCommand(newRenderCommand())
 	root.AddCommand(newHealthCommand())
 	root.AddCommand(newStatusCommand())
 	root.AddCommand(newInspectCommand())
+	root.AddCommand(newLogsCommand())
+	root.AddCommand(newEventsCommand())
 	root.AddCommand(newHistoryCommand())
 	root.AddCommand(newImagesCommand())
 	root.AddCommand(newRollbackCommand())

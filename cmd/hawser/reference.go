@@ -17,6 +17,8 @@ const referenceIntroduction = `# Commands
 
 Results go to stdout, and progress and errors to stderr. Without a terminal nothing prompts. NO_COLOR turns colour off.
 The exit code is 0 for success, 1 for the answer "no" where a command has one, 2 for an error, and 130 after Ctrl-C.
+Wherever a command takes an App's NAME, it takes NAMESPACE/NAME too. With -l or --all, an App that fails does not stop the others,
+the exit code is the worst of theirs, and --timeout is for all of them together.
 CACHE is your user cache folder, such as ~/.cache.
 
 | Command | |

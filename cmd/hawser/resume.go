@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,59 +20,75 @@ type resumeFlags struct {
 
 func newResumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "resume NAME",
+		Use:   "resume (NAME | -l SELECTOR | --all)",
 		Short: "Let a suspended or pinned App follow Git again",
 		Long: `Undo hawser suspend and hawser rollback, and wait for the agent's answer.
 If spec.suspend suspends the App, it fails and changes nothing.
 
 Ending a pin applies what Git has now, which may be what was rolled
-back. So on a terminal it asks first. Exit code 1 means that you said no.`,
+back. So on a terminal it asks first. Exit code 1 means that you said no.
+With -l or --all it ends no pin unless you agree: with no terminal, add --yes or --keep-pin.`,
 		Example: "  hawser resume shop\n  hawser resume shop --keep-pin",
 	}
 	f := &resumeFlags{await: addAwaitFlag(cmd)}
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "end a pin without asking")
 	cmd.Flags().BoolVar(&f.keepPin, "keep-pin", false, "end only the suspension")
-	return newAppCommand(cmd, f.run)
+	return newAppsCommand(cmd, f.run)
 }
 
-func (f *resumeFlags) run(cmd *cobra.Command, apps operate.Client, app *v1alpha1.HawserApp) error {
-	pin, pinned := app.Annotations[v1alpha1.PinAnnotation]
-	switch {
-	case !pinned && !app.Suspended():
-		return printResult(cmd, "%s is neither suspended nor pinned.", app.Name)
-	case f.keepPin && !app.Suspended():
-		return printResult(cmd, "%s is not suspended, and stays pinned to %s.", app.Name, revision.ShortCommit(pin))
-	}
-	if err := operate.CanResume(app); err != nil {
+func (f *resumeFlags) run(cmd *cobra.Command, chosen chosenApps) error {
+	asked, err := f.askToEndPins(cmd, chosen)
+	if err != nil {
 		return err
 	}
-	if pinned && !f.keepPin && !f.yes && term.IsTerminal(cmd.InOrStdin()) && term.IsTerminal(cmd.OutOrStdout()) {
-		if err := askToEndPin(cmd, apps, app); err != nil {
-			return err
+	return f.await.askEach(cmd, chosen, func(app *v1alpha1.HawserApp) (operate.Request, error) {
+		pin, pinned := app.Annotations[v1alpha1.PinAnnotation]
+		switch {
+		case !pinned && !app.Suspended():
+			return operate.Needless("%s is neither suspended nor pinned.", app.Name), nil
+		case f.keepPin && !app.Suspended():
+			return operate.Needless("%s is not suspended, and stays pinned to %s.", app.Name, revision.ShortCommit(pin)), nil
+		case pinned && asked: // The question may have been open for long.
+			if err := checkPinIsUnchanged(cmd.Context(), chosen.apps(), app); err != nil {
+				return operate.Request{}, err
+			}
+		}
+		return chosen.apps().Resume(cmd.Context(), app, f.keepPin)
+	})
+}
+
+// askToEndPins returns an error if a pin would end, and the user has to agree to that and does not.
+func (f *resumeFlags) askToEndPins(cmd *cobra.Command, chosen chosenApps) (asked bool, err error) {
+	var pins []string
+	declined := "Nothing was changed."
+	for _, app := range chosen.list {
+		pin, pinned := app.Annotations[v1alpha1.PinAnnotation]
+		if !pinned || operate.CanResume(app) != nil {
+			continue
+		}
+		pins = append(pins, fmt.Sprintf("%s%s is pinned to %s.", chosen.label(app), app.Name, revision.ShortCommit(pin)))
+		if app.Suspended() {
+			declined = "Nothing was changed. To end only the suspension, add --keep-pin."
 		}
 	}
-	request, err := apps.Resume(cmd.Context(), app, f.keepPin)
-	if err != nil {
-		return err
+	const risk = "applies what Git has now, even if that was rolled back."
+	hasTerminal := term.IsTerminal(cmd.InOrStdin()) && term.IsTerminal(cmd.OutOrStdout())
+	switch {
+	case len(pins) == 0 || f.keepPin || f.yes || (chosen.byName && !hasTerminal):
+		return false, nil
+	case chosen.byName:
+		return true, askYesNo(cmd, pins[0]+" Without the pin it "+risk+" End the pin?", declined)
+	case !hasTerminal:
+		return false, fmt.Errorf("nothing was changed: to end these pins add --yes, and to keep them --keep-pin\n%s", strings.Join(pins, "\n"))
 	}
-	return f.await.report(cmd, apps, app, request)
+	cmd.PrintErrln(term.Lines(strings.Join(pins, "\n")))
+	return true, askYesNo(cmd, "Without its pin an App "+risk+" End these pins?", declined)
 }
 
-// askToEndPin returns nil if the user agrees, and the pin is still the one that they were asked about.
-func askToEndPin(cmd *cobra.Command, apps operate.Client, app *v1alpha1.HawserApp) error {
-	pin := operate.PinOf(app)
-	question := fmt.Sprintf("%s is pinned to %s. Without the pin it applies what Git has now, even if that was rolled back. End the pin?",
-		app.Name, revision.ShortCommit(pin))
-	declined := "Nothing was changed."
-	if app.Suspended() {
-		declined += " To end only the suspension, add --keep-pin."
-	}
-	if err := askYesNo(cmd, question, declined); err != nil {
-		return err
-	}
-	now, err := apps.Get(cmd.Context(), app.Namespace, app.Name)
+func checkPinIsUnchanged(ctx context.Context, apps operate.Client, shown *v1alpha1.HawserApp) error {
+	now, err := apps.Get(ctx, shown.Namespace, shown.Name)
 	if err != nil {
 		return err
 	}
-	return operate.CheckPin(now, pin)
+	return operate.CheckPin(now, operate.PinOf(shown))
 }

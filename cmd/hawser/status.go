@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -16,9 +17,10 @@ import (
 )
 
 type statusFlags struct {
-	cluster    *clusterFlags
-	all, watch bool
-	format     outputFormat
+	choice *appChoice
+	filter statusFilter
+	watch  bool
+	format outputFormat
 }
 
 func newStatusCommand() *cobra.Command {
@@ -27,85 +29,87 @@ func newStatusCommand() *cobra.Command {
 		Use:   "status [NAME]",
 		Short: "Show Apps at a glance, and what to do about those that are not Ready",
 		Long: `Show the Apps of a namespace, or one App in detail. For each that is not Ready,
-say why, and what to do next. The detail has the plan that waits for approval, and
-the time at which a soak ends or a window opens. The exit code is 0 whatever their state.
+say why, and what to do next. If the cause is in a child, or in an App that it waits
+for, that App is named. The exit code is 0 whatever their state.
+
+The detail has the plan that waits for approval, and the time at which a soak ends
+or a window opens. It ends with the last lines of the log that explains a failure,
+read with your own rights. With -o or --watch, no log is read.
 
 If no agent is running, the state of every App is NoAgent. With -o, its conditions
 Ready, Healthy and Drifted are then Unknown.`,
-		Example: "  hawser status -A\n  hawser status shop --watch",
-		Args:    cobra.MaximumNArgs(1),
+		Example: "  hawser status -A --needs-attention\n  hawser status -l team=shop\n  hawser status hawser-system/shop --watch",
 		RunE:    f.run,
 	}
-	f.cluster = addClusterFlags(cmd)
-	cmd.ValidArgsFunction = completeAppNames(f.cluster)
-	cmd.Flags().BoolVarP(&f.all, "all-namespaces", "A", false, "show the Apps of every namespace")
+	f.choice = addAppChoice(cmd, addClusterFlags(cmd))
+	f.choice.allByDefault = true
+	cmd.ValidArgsFunction = completeAppNames(f.choice.cluster)
+	f.filter.addFlags(cmd.Flags())
 	cmd.Flags().BoolVarP(&f.watch, "watch", "w", false, "show each change, until interrupted")
 	addOutputFlag(cmd, &f.format)
 	return cmd
 }
 
-// A statusPrinter prints the Apps of a namespace ("" for all), or the one with a name.
+// A statusPrinter prints the Apps of a query: a table, or the detail of the one that it names.
 type statusPrinter struct {
-	cmd             *cobra.Command
-	format          outputFormat
-	namespace, name string
+	cmd     *cobra.Command
+	session session
+	query   operate.Query
+	filter  statusFilter
+	format  outputFormat
+	// find has the Apps that advice may lead to.
+	find operate.Lookup
 }
 
 func (f *statusFlags) run(cmd *cobra.Command, args []string) error {
-	s, err := f.cluster.connect()
+	if len(args) > 0 && f.filter != (statusFilter{}) {
+		return errors.New("--pinned and --needs-attention narrow a list: leave out the name")
+	}
+	s, query, err := f.choice.connect(cmd, args)
 	if err != nil {
 		return err
 	}
-	p := statusPrinter{cmd: cmd, format: f.format, namespace: s.namespace, name: strings.Join(args, "")}
-	if f.all && p.name != "" {
-		return fmt.Errorf("look for %q in one namespace: use -n, not -A", p.name)
-	}
-	if f.all {
-		p.namespace = ""
-	}
-	client := operate.Client{Kube: s.client}
-	apps, err := p.read(client)
-	switch {
-	case err != nil:
+	apps, err := s.find(cmd.Context(), query)
+	if err != nil {
 		return err
-	case f.watch:
-		return p.watch(client)
 	}
-	apps = client.Qualify(cmd.Context(), apps...)
+	if len(apps) == 0 {
+		cmd.PrintErrln(term.Lines(s.noApps(cmd.Context(), query)))
+	}
+	p := statusPrinter{cmd: cmd, session: s, query: query, filter: f.filter, format: f.format}
+	if f.watch {
+		return p.watch()
+	}
+	apps = s.apps().Qualify(cmd.Context(), apps...)
+	p.find = s.apps().Lookup(cmd.Context(), apps...)
 	if p.format != "" {
 		printAgentNote(cmd, apps...)
 	}
-	return p.print(apps)
-}
-
-func (p statusPrinter) read(client operate.Client) ([]*v1alpha1.HawserApp, error) {
-	if p.name == "" {
-		return client.List(p.cmd.Context(), p.namespace)
+	if err := p.print(apps); err != nil || query.Name == "" || p.format != "" {
+		return err
 	}
-	app, err := client.Get(p.cmd.Context(), p.namespace, p.name)
-	return []*v1alpha1.HawserApp{app}, err
-}
-
-func (p statusPrinter) print(apps []*v1alpha1.HawserApp) error {
-	out := p.cmd.OutOrStdout()
-	switch {
-	case p.format != "" && p.name != "":
-		return p.format.write(out, statusObject(apps[0]))
-	case p.format != "":
-		return p.format.write(out, statusList(apps))
-	case len(apps) == 0:
-		printNote(p.cmd, "%s", p.noAppsMessage())
-		return nil
-	}
-	_, err := io.WriteString(out, p.text(apps))
+	out := cmd.OutOrStdout()
+	_, err = io.WriteString(out, statusLog(cmd.Context(), s.apps(), p.find, apps[0], term.PaletteFor(out)))
 	return err
 }
 
-func (p statusPrinter) noAppsMessage() string {
-	if p.namespace == "" {
-		return "There are no Apps."
+// print takes the query's Apps, and prints those that the filter keeps.
+func (p statusPrinter) print(apps []*v1alpha1.HawserApp) error {
+	out := p.cmd.OutOrStdout()
+	kept := p.filter.keep(apps)
+	switch {
+	case p.format != "" && p.query.Name != "":
+		return p.format.write(out, statusObject(kept[0]))
+	case p.format != "":
+		return p.format.write(out, statusList(kept))
+	case len(apps) == 0:
+		return nil
+	case len(kept) == 0:
+		printNote(p.cmd, "%s", p.filter.noneKept(p.query))
+		return nil
 	}
-	return "There are no Apps in namespace " + p.namespace + "."
+	_, err := io.WriteString(out, p.text(kept))
+	return err
 }
 
 // statusObject returns an App as kubectl would print it: with its apiVersion and kind, and without managed fields.
@@ -128,38 +132,33 @@ func statusList(apps []*v1alpha1.HawserApp) v1alpha1.HawserAppList {
 
 func (p statusPrinter) text(apps []*v1alpha1.HawserApp) string {
 	palette := term.PaletteFor(p.cmd.OutOrStdout())
-	if p.name != "" {
-		return statusDetail(apps[0]).format(palette)
+	if p.query.Name != "" {
+		return statusDetail(apps[0], p.find.Advise(apps[0])).format(palette)
 	}
 	var advice strings.Builder
 	var agentRows textTable // What is wrong with the agent is said once, and not for each App.
-	table := textTable{p.trimNamespace(plainCells("NAMESPACE", "NAME", "STATE", "HEALTH", "DRIFTED", "OBJECTS", "COMMIT", "REVISION"))}
+	table := textTable{plainCells("NAMESPACE", "NAME", "STATE", "HEALTH", "DRIFTED", "OBJECTS", "COMMIT", "REVISION")}
 	for _, app := range apps {
-		table = append(table, p.trimNamespace(statusRow(app)))
+		table = append(table, statusRow(app))
 		if operate.State(app) == operate.StateNoAgent {
-			agentRows = statusAdvice(app)
+			agentRows = statusAdvice(p.find.Advise(app))
 			continue
 		}
 		if rows := statusAgentNote(app); rows != nil {
 			agentRows = rows
 		}
-		if rows := statusAdvice(app); rows != nil {
-			heading := palette.Paint(term.Bold, term.Text(app.Namespace+"/"+app.Name))
+		if rows := append(statusAdvice(p.find.Advise(app)), statusPin(app)...); rows != nil {
+			heading := palette.Paint(term.Bold, term.Text(fullName(app)))
 			fmt.Fprintf(&advice, "\n%s\n%s", heading, rows.format(palette))
 		}
 	}
 	if agentRows != nil {
 		advice.WriteString("\n" + agentRows.format(palette))
 	}
-	return table.format(palette) + advice.String()
-}
-
-// trimNamespace drops a row's first cell, the namespace, unless all namespaces are shown.
-func (p statusPrinter) trimNamespace(row []tableCell) []tableCell {
-	if p.namespace != "" {
-		return row[1:]
+	if p.query.Namespace != "" {
+		table = table.withoutFirstColumn()
 	}
-	return row
+	return table.format(palette) + advice.String()
 }
 
 func statusRow(app *v1alpha1.HawserApp) []tableCell {
@@ -213,17 +212,30 @@ func statusField(label string, texts ...string) (rows textTable) {
 	return rows
 }
 
-func statusAdvice(app *v1alpha1.HawserApp) textTable {
-	why, next := operate.Explain(app)
-	return append(statusField("Why:", why), statusField("Next:", next)...)
+func statusAdvice(advice operate.Advice) textTable {
+	return append(statusField("Why:", advice.Why), statusField("Next:", advice.Next)...)
 }
 
-func statusDetail(app *v1alpha1.HawserApp) textTable {
+// statusPin has a row for a pinned App. Such an App can be Ready for months, while it takes no commit.
+func statusPin(app *v1alpha1.HawserApp) textTable {
+	pin := operate.PinOf(app)
+	if pin == "" {
+		return nil
+	}
+	text := "to " + revision.ShortCommit(pin)
+	if since := app.Status.PinnedSince; since != nil {
+		text += ", since " + localTime(*since)
+	}
+	return statusField("Pinned:", fmt.Sprintf("%s; it takes no commit until hawser resume %s -n %s", text, app.Name, app.Namespace))
+}
+
+func statusDetail(app *v1alpha1.HawserApp, advice operate.Advice) textTable {
 	s := app.Status
-	table := statusField("App:", app.Namespace+"/"+app.Name)
+	table := statusField("App:", fullName(app))
 	table = append(table, []tableCell{{text: "State:", colour: term.Faint}, stateCell(operate.State(app))})
 	for _, rows := range []textTable{
-		statusAdvice(app),
+		statusAdvice(advice),
+		statusPin(app),
 		statusAgentNote(app),
 		statusField("Waits:", statusWaits(app)),
 		statusField("Plan:", statusPlan(s.Plan)...),

@@ -3,15 +3,17 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/cmd/hawser/internal/operate"
+	"hawser.dev/hawser/cmd/hawser/internal/term"
 )
 
-func (p statusPrinter) watch(client operate.Client) error {
+func (p statusPrinter) watch() error {
 	ctx := p.cmd.Context()
 	watcher := statusWatcher{statusPrinter: p}
-	views := client.Watch(ctx, p.namespace, p.name)
+	views := p.session.apps().Watch(ctx, p.query.Namespace, p.query.Name)
 	for {
 		select {
 		case <-ctx.Done():
@@ -36,30 +38,36 @@ type statusWatcher struct {
 func (s *statusWatcher) update(view operate.View) error {
 	wasFailing := s.failing
 	s.failing = view.Err != nil
+	s.find = s.session.apps().Lookup(s.cmd.Context(), view.Apps...)
+	apps := slices.DeleteFunc(slices.Clone(view.Apps), func(app *v1alpha1.HawserApp) bool { return !s.query.Matches(app) })
 	switch {
 	case view.Denied():
 		return view.Err
 	case s.failing && !wasFailing:
 		printNote(s.cmd, "%v; trying again", view.Err)
 	case s.failing:
-	case s.name != "" && len(view.Apps) == 0:
-		printNote(s.cmd, "%s was deleted.", s.name)
+	case s.query.Name != "" && len(apps) == 0:
+		printNote(s.cmd, "%s was deleted.", s.query.Name)
 		return errNo
 	case s.format == "" && canRedraw(s.cmd.OutOrStdout()):
 		_, _ = io.WriteString(s.cmd.OutOrStdout(), "\x1b[H\x1b[2J")
-		return s.print(view.Apps)
+		if len(apps) == 0 {
+			s.cmd.PrintErrln(term.Lines(s.session.noApps(s.cmd.Context(), s.query)))
+		}
+		return s.print(apps)
 	default:
-		return s.printChanged(s.changed(view.Apps))
+		return s.printChanged(s.changed(s.filter.keep(apps), view.Apps))
 	}
 	return nil
 }
 
-// changed returns the Apps whose output differs from what was last printed, and reports those that were deleted.
-func (s *statusWatcher) changed(apps []*v1alpha1.HawserApp) (changed []*v1alpha1.HawserApp) {
+// changed returns the Apps whose output differs from what was last printed, and reports those that have left the list.
+// The existing Apps include those that are not to be shown.
+func (s *statusWatcher) changed(apps, existing []*v1alpha1.HawserApp) (changed []*v1alpha1.HawserApp) {
 	before := s.shown
 	s.shown = map[string]string{}
 	for _, app := range apps {
-		key := app.Namespace + "/" + app.Name
+		key := fullName(app)
 		current := app.ResourceVersion + operate.AgentNote(app)
 		if s.format == "" {
 			current = s.text([]*v1alpha1.HawserApp{app})
@@ -71,7 +79,11 @@ func (s *statusWatcher) changed(apps []*v1alpha1.HawserApp) (changed []*v1alpha1
 		delete(before, key)
 	}
 	for key := range before {
-		printNote(s.cmd, "%s was deleted.", key)
+		if slices.ContainsFunc(existing, func(app *v1alpha1.HawserApp) bool { return fullName(app) == key }) {
+			printNote(s.cmd, "%s no longer matches.", key)
+		} else {
+			printNote(s.cmd, "%s was deleted.", key)
+		}
 	}
 	return changed
 }

@@ -1,22 +1,27 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/apply"
+	"hawser.dev/hawser/cmd/hawser/internal/operate"
 	"hawser.dev/hawser/cmd/hawser/internal/term"
 	"hawser.dev/hawser/internal/reason"
 )
 
 type syncFlags struct {
 	*folderFlags
+	choice  *appChoice
 	dryRun  bool
 	timeout time.Duration
 	confirm string
@@ -25,19 +30,21 @@ type syncFlags struct {
 func newSyncCommand() *cobra.Command {
 	f := &syncFlags{}
 	cmd := &cobra.Command{
-		Use:   "sync NAME",
+		Use:   "sync (NAME | -l SELECTOR | --all)",
 		Short: "Sync an App now and follow it, or apply a local folder",
 		Long: `Ask the agent to resync an App, and follow it to the end. Ctrl-C stops following, and not the sync.
+With -l or --all it asks for all the resyncs at once, and prints how each has ended.
 
 With --path, no App and no agent are needed: the folder is applied from here, as
 you, and NAME identifies its inventory in your namespace. Ctrl-C stops it, and
 the next sync carries on.`,
 		Example: `  hawser sync shop
   hawser sync mine --path deploy --registry localhost:5000/me`,
-		Args: cobra.ExactArgs(1),
 		RunE: f.run,
 	}
 	f.folderFlags = addFolderFlags(cmd)
+	f.choice = addAppChoice(cmd, f.clusterFlags)
+	cmd.ValidArgsFunction = completeAppNames(f.clusterFlags)
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "list what would happen, and change nothing in the cluster")
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 10*time.Minute, "give up after this long")
 	cmd.Flags().StringVar(&f.confirm, "confirm", "", "with --path, go ahead with what is held under this `TOKEN`")
@@ -52,18 +59,50 @@ func (f *syncFlags) run(cmd *cobra.Command, args []string) error {
 	if f.path == "" && (f.confirm != "" || len(f.values)+len(f.set) > 0) {
 		return errors.New("--confirm, --values and --set need --path; for an App's held prune, use hawser confirm")
 	}
-	s, err := f.connect()
+	if f.choice.isSet(cmd) {
+		return f.syncSeveral(cmd, args)
+	}
+	s, query, err := f.choice.connect(cmd, args)
 	if err != nil {
 		return err
 	}
 	if f.path == "" && !f.dryRun {
-		return followSync(cmd, s, args[0], f.timeout)
+		return followSync(cmd, s, query.Name, f.timeout)
 	}
+	return f.withTimeout(cmd, func() error { return f.syncLocally(cmd, s, query.Name) })
+}
+
+// syncSeveral is for -l and --all.
+func (f *syncFlags) syncSeveral(cmd *cobra.Command, args []string) error {
+	if f.path != "" {
+		return errors.New("--path applies one folder under one name, so it does not go with -l, --all or -A")
+	}
+	chosen, err := f.choice.read(cmd, args)
+	if err != nil {
+		return err
+	}
+	if f.dryRun {
+		return f.withTimeout(cmd, func() error {
+			return chosen.each(cmd, func(app *v1alpha1.HawserApp) error { return f.syncLocally(cmd, chosen.in(app.Namespace), app.Name) })
+		})
+	}
+	await := awaiter{timeout: cmp.Or(f.timeout, math.MaxInt64)} // For a sync, 0 is no limit.
+	return await.askEach(cmd, chosen, func(app *v1alpha1.HawserApp) (operate.Request, error) {
+		if err := operate.CanSync(app); err != nil {
+			return operate.Request{}, err
+		}
+		request, err := chosen.apps().Resync(cmd.Context(), app)
+		return request.UntilSynced(), err
+	})
+}
+
+// withTimeout runs a function while the command's context is bounded by --timeout.
+func (f *syncFlags) withTimeout(cmd *cobra.Command, run func() error) error {
 	errTimeout := fmt.Errorf("--timeout %s has passed", f.timeout)
 	ctx, cancel := context.WithTimeoutCause(cmd.Context(), f.timeout, errTimeout)
 	defer cancel()
 	cmd.SetContext(ctx)
-	err = f.syncLocally(cmd, s, args[0])
+	err := run()
 	if err != nil && errors.Is(context.Cause(ctx), errTimeout) && !errors.Is(err, errTimeout) {
 		return fmt.Errorf("%w: %w", errTimeout, err) // Some of client-go's errors drop the cause.
 	}

@@ -54,6 +54,13 @@ func (t textTable) format(palette term.Palette) string {
 	return out.String()
 }
 
+func (t textTable) withoutFirstColumn() (rest textTable) {
+	for _, row := range t {
+		rest = append(rest, row[1:])
+	}
+	return rest
+}
+
 func formatTableRow(row []tableCell, widths map[int]int, palette term.Palette) string {
 	var line strings.Builder
 	for i, cell := range row {

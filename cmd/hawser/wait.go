@@ -20,11 +20,12 @@ import (
 
 func newWaitCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "wait NAME --commit COMMIT",
+		Use:   "wait (NAME | -l SELECTOR | --all) --commit COMMIT",
 		Short: "Wait until a commit is live and healthy",
 		Long: `Wait until a commit, or a later one that contains it, is live and healthy.
 It changes nothing in the cluster, and needs only the right to get the App.
 It does not follow the Apps that this one applies: wait for each of those too.
+With -l or --all it waits for one App after the other, of those that exist at its start.
 
 It fails at once if such a commit has stalled, is Degraded or was rolled back,
 or if the App is suspended, pinned to an earlier commit or deleted. At a gate,
@@ -44,23 +45,47 @@ still cannot tell when the time is up.`,
 	text := cmd.Flags().String("commit", "", "`COMMIT` to wait for: a full hash, or at least its first 7 digits")
 	timeout := cmd.Flags().Duration("timeout", 10*time.Minute, "longest `DURATION` to wait; 0 looks once")
 	_ = cmd.MarkFlagRequired("commit")
-	return newAppCommand(cmd, func(cmd *cobra.Command, apps operate.Client, app *v1alpha1.HawserApp) error {
+	return newAppsCommand(cmd, func(cmd *cobra.Command, chosen chosenApps) error {
 		if *timeout < 0 {
 			return errors.New("--timeout must not be negative")
 		}
-		err := waitForCommit(cmd, apps, app, *text, *timeout)
-		if err == nil && slices.Contains(app.Status.Kinds, v1alpha1.Kind+"."+v1alpha1.GroupVersion.Group) {
-			cmd.PrintErrf("hawser: the Apps that %s applies may not have the commit yet: wait for each of those too\n", app.Name)
-		}
-		return err
+		w := newCommitWait(cmd, chosen.apps(), *text, *timeout)
+		w.isOneOfSeveral = !chosen.byName
+		return chosen.each(cmd, func(app *v1alpha1.HawserApp) error {
+			err := w.waitFor(app)
+			if err == nil && chosen.byName && slices.Contains(app.Status.Kinds, v1alpha1.Kind+"."+v1alpha1.GroupVersion.Group) {
+				cmd.PrintErrf("hawser: the Apps that %s applies may not have the commit yet: wait for each of those too\n", app.Name)
+			}
+			return err
+		})
 	})
 }
 
-// waitForCommit shows its progress, and prints the outcome.
-func waitForCommit(cmd *cobra.Command, apps operate.Client, app *v1alpha1.HawserApp, text string, timeout time.Duration) error {
-	commit, ancestry, err := ancestryOf(apps, app, text)
+// A commitWait waits for a commit in one App after the other, within one timeout.
+type commitWait struct {
+	cmd      *cobra.Command
+	apps     operate.Client
+	commit   string // as the user wrote it
+	timeout  time.Duration
+	deadline time.Time
+	// isOneOfSeveral makes each line name its App in full.
+	isOneOfSeveral bool
+}
+
+func newCommitWait(cmd *cobra.Command, apps operate.Client, commit string, timeout time.Duration) commitWait {
+	return commitWait{cmd: cmd, apps: apps, commit: commit, timeout: timeout, deadline: time.Now().Add(timeout)}
+}
+
+// waitFor shows its progress with one App, and prints the outcome.
+func (w commitWait) waitFor(app *v1alpha1.HawserApp) error {
+	cmd, apps := w.cmd, w.apps
+	commit, ancestry, err := ancestryOf(apps, app, w.commit)
 	if err != nil {
 		return err
+	}
+	waiting := "waiting: "
+	if w.isOneOfSeveral {
+		waiting = "waiting for " + fullName(app) + ": "
 	}
 	display := newProgressLine(cmd.ErrOrStderr())
 	waiter := wait.Waiter{
@@ -72,15 +97,15 @@ func waitForCommit(cmd *cobra.Command, apps operate.Client, app *v1alpha1.Hawser
 			return apps.Qualify(ctx, now)[0], nil
 		},
 		Ancestry: ancestry,
-		Progress: func(v wait.Verdict) { display.show("waiting: " + v.Message) },
-		Timeout:  timeout,
+		Progress: func(v wait.Verdict) { display.show(waiting + v.Message) },
+		Timeout:  max(0, time.Until(w.deadline)),
 	}
 	result, err := waiter.Wait(cmd.Context(), app)
 	display.clear()
 	if err != nil {
 		return err
 	}
-	return printWaitResult(cmd, app, revision.ShortCommit(commit), result, timeout)
+	return w.printResult(app, revision.ShortCommit(commit), result)
 }
 
 // ancestryOf also returns the commit in its usual spelling.
@@ -103,21 +128,25 @@ func historySources(apps operate.Client, app *v1alpha1.HawserApp) []wait.History
 	return []wait.HistorySource{checkout.History, remote, checkout.Fetch(app.Spec.Source)}
 }
 
-func printWaitResult(cmd *cobra.Command, app *v1alpha1.HawserApp, commit string, result wait.Result, timeout time.Duration) error {
+func (w commitWait) printResult(app *v1alpha1.HawserApp, commit string, result wait.Result) error {
+	name := app.Name
+	if w.isOneOfSeveral {
+		name = fullName(app)
+	}
 	if result.Outcome == wait.Live {
-		return printResult(cmd, "%s is live in %s: %s", commit, app.Name, result.Message)
+		return printResult(w.cmd, "%s is live in %s: %s", commit, name, result.Message)
 	}
-	text := fmt.Sprintf("wait for %s in %s: ", commit, app.Name)
+	text := fmt.Sprintf("wait for %s in %s: ", commit, name)
 	if result.TimedOut {
-		text += fmt.Sprintf("gave up after %s: ", timeout)
+		text += fmt.Sprintf("gave up after %s: ", w.timeout)
 	}
-	text += term.Text(result.Message)
+	text += term.Lines(result.Message)
 	if result.Reason != "" {
 		text += "\nNext: " + operate.NextStep(app, result.Reason)
 	}
 	if result.Outcome == wait.Unsure || result.Outcome == wait.NoAgent {
 		return errors.New(text)
 	}
-	cmd.PrintErrln("hawser:", term.Lines(text))
+	printError(w.cmd.ErrOrStderr(), errors.New(text))
 	return errNo
 }

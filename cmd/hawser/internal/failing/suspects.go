@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/cmd/hawser/internal/operate"
 	"hawser.dev/hawser/internal/kube"
@@ -31,10 +33,27 @@ func Suspects(app *v1alpha1.HawserApp) []Suspect {
 	return suspects
 }
 
-var hookInMessage = regexp.MustCompile(`\bhook (Job|Pod) ([a-z0-9-]+)/([a-z0-9.-]*[a-z0-9])`)
-
+// hooksOf returns the hooks that run or have failed.
 func hooksOf(app *v1alpha1.HawserApp) (hooks []Suspect) {
 	synced := operate.Condition(app, v1alpha1.ConditionSynced)
+	isLate := reason.Reason(synced.Reason) == reason.HookTimeout
+	for _, step := range app.Status.Steps {
+		for _, hook := range step.Hooks {
+			if hook.Result == v1alpha1.StepFailed || hook.Result == v1alpha1.StepRunning {
+				hooks = append(hooks, Suspect{Ref: kube.Ref(hook.ObjectRef), IsHook: true, Failed: hook.Result == v1alpha1.StepFailed || isLate})
+			}
+		}
+	}
+	if len(hooks) == 0 {
+		return hooksInMessage(synced)
+	}
+	return hooks
+}
+
+var hookInMessage = regexp.MustCompile(`\bhook (Job|Pod) ([a-z0-9-]+)/([a-z0-9.-]*[a-z0-9])`)
+
+// hooksInMessage is for the hooks that status.steps lacks: those of an older agent, of a deletion, and of a superseded revision.
+func hooksInMessage(synced metav1.Condition) (hooks []Suspect) {
 	why := reason.Reason(synced.Reason)
 	if why != reason.HookFailed && why != reason.HookTimeout && why != reason.Waiting {
 		return nil

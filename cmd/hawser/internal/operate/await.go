@@ -23,7 +23,16 @@ var awaitBackoff = backoff.Policy{First: 50 * time.Millisecond, Max: time.Second
 // Await waits for the agent's answer to a request about an App, and says what happened. It needs no right but to get the App.
 // With a timeout of zero it does not wait, and says only that the request is recorded.
 func (c Client) Await(ctx context.Context, app *v1alpha1.HawserApp, r Request, timeout time.Duration) (string, error) {
+	return c.AwaitSince(ctx, app, r, time.Now(), timeout)
+}
+
+// AwaitSince is Await for one of several requests that were made together, and whose timeout began then.
+func (c Client) AwaitSince(
+	ctx context.Context, app *v1alpha1.HawserApp, r Request, began time.Time, timeout time.Duration,
+) (string, error) {
 	switch {
+	case r.settled != "":
+		return r.settled, nil
 	case app.Status.AgentNamespace == "":
 		return fmt.Sprintf("Recorded %s for %s. No agent has reported on the App in a way that can be followed: see hawser status.",
 			r.name, app.Name), nil
@@ -31,7 +40,6 @@ func (c Client) Await(ctx context.Context, app *v1alpha1.HawserApp, r Request, t
 		return fmt.Sprintf("Recorded %s for %s, without waiting for the agent.", r.name, app.Name), nil
 	}
 
-	began := time.Now()
 	agentSeen := began
 	for attempt := 1; ; attempt++ {
 		now, err := c.Get(ctx, app.Namespace, app.Name)

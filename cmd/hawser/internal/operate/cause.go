@@ -170,7 +170,7 @@ func meets(app *v1alpha1.HawserApp, d v1alpha1.Dependency) bool {
 }
 
 // awaitedApp matches the App that the message of a gate names. Status has no field for it.
-var awaitedApp = regexp.MustCompile(`\bwait(?:s|ing) (?:for|until) (?:App )?([a-z0-9-]+)/([a-z0-9.-]*[a-z0-9])`)
+var awaitedApp = regexp.MustCompile(`\bwait(?:s|ing) (?:for|until) (?:App |the App |its parent )?([a-z0-9-]+)/([a-z0-9.-]*[a-z0-9])`)
 
 // linkOf returns the link to the App that this one waits for, or else to its unready child.
 func linkOf(app *v1alpha1.HawserApp) link {
@@ -245,7 +245,7 @@ func (l link) describe() Advice {
 	case pin != "" && syncedReason(l.from) == reason.AwaitingPromotion:
 		why = fmt.Sprintf("App %s is Ready, but pinned to %s, so it takes no new commit", l.to, revision.ShortCommit(pin))
 		next = "when it should follow Git again: hawser resume " + arguments(other)
-	case strings.Contains(Condition(l.from, v1alpha1.ConditionSynced).Message, " at "):
+	case syncedReason(l.from) == reason.DependencyNotReady && strings.Contains(Condition(l.from, v1alpha1.ConditionSynced).Message, " at "):
 		why = fmt.Sprintf("App %s is Ready, but at commit %s", l.to, revision.ShortCommit(other.Status.Commit))
 		next = "wait for its next poll, or have it fetch now with hawser sync " + arguments(other)
 	default:

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -43,17 +42,7 @@ func (c Client) Get(ctx context.Context, namespace, name string) (*v1alpha1.Haws
 
 // List returns the Apps of a namespace, or with "" of all, by namespace and name.
 func (c Client) List(ctx context.Context, namespace string) ([]*v1alpha1.HawserApp, error) {
-	apps := []*v1alpha1.HawserApp{}
-	_, err := c.Kube.List(ctx, kube.Apps.At(namespace, ""), kube.ListOptions{}, func(data []byte) error {
-		app, err := kube.Decode[v1alpha1.HawserApp](data, nil)
-		apps = append(apps, app)
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("list Apps: %w", hintAtInstall(err))
-	}
-	slices.SortFunc(apps, byName)
-	return apps, nil
+	return c.Select(ctx, Query{Namespace: namespace})
 }
 
 func byName(a, b *v1alpha1.HawserApp) int {

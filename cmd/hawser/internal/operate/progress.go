@@ -53,6 +53,20 @@ func ProgressOf(app *v1alpha1.HawserApp, token string) Progress {
 	return Progress{Ended: true, Err: fmt.Errorf("%s: %s\nNext: %s", synced.Reason, synced.Message, NextStep(app, synced.Reason))}
 }
 
+// UntilSynced returns a request for a resync whose answer is that of [ProgressOf]: it comes only once the sync has ended,
+// and is an error unless the App is then synced.
+func (r Request) UntilSynced() Request {
+	token := r.Token
+	r.answer = func(app *v1alpha1.HawserApp) (string, error) {
+		progress := ProgressOf(app, token)
+		if !progress.Ended || progress.Err != nil {
+			return "", progress.Err
+		}
+		return app.Name + " is synced: " + progress.Line + describeConcerns(app), nil
+	}
+	return r
+}
+
 // RunningStage describes the stage that is running, if any.
 func RunningStage(app *v1alpha1.HawserApp) string {
 	for _, stage := range app.Status.Stages {

@@ -19,8 +19,15 @@ type Request struct {
 	name string
 	// needsNoAgent is true if the request has its effect even while no agent runs.
 	needsNoAgent bool
+	// settled is the answer to a request that did not have to be made.
+	settled string
 	// answer reads an App from after the request. It returns neither text nor an error until the agent has answered.
 	answer func(*v1alpha1.HawserApp) (string, error)
+}
+
+// Needless returns a request that was not made, since the App is as it should be. Its answer is the text.
+func Needless(format string, args ...any) Request {
+	return Request{settled: fmt.Sprintf(format, args...)}
 }
 
 var errOvertaken = errors.New("someone else has changed the App's annotations since, and undone this")
