@@ -132,6 +132,12 @@ func (p *progressReporter) setStage(stage engine.Stage) {
 	}
 }
 
+func (p *progressReporter) setSteps(steps []apply.Step) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.progress.Steps = steps
+}
+
 func (p *progressReporter) count(e apply.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

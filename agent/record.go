@@ -32,7 +32,8 @@ func (r *reconciler) recordResult(ctx context.Context, job syncJob, result statu
 	result = r.partial.Add(result)
 	r.countAndLog(result)
 	if result.Waits() && job.gitIsDown() {
-		return // Status goes on showing the outage.
+		r.status.RecordSteps(result)
+		return // The rest of status goes on showing the outage.
 	}
 	state, _ := r.inventory.Load(ctx) // Without it, status keeps what it said of the objects.
 	r.status.RecordSync(result, state)

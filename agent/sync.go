@@ -156,6 +156,7 @@ func renderJob(ctx context.Context, job *syncJob, state *inventory.State, run *s
 		own.Files = job.Files
 		own.Base = job.Base
 		own.Applier.OnEvent = job.Applier.OnEvent
+		own.Applier.OnSteps = job.Applier.OnSteps
 		rendered, err := render(&own)
 		return &own, rendered, err
 	})
@@ -217,6 +218,7 @@ func (r *reconciler) runSync(ctx context.Context, job syncJob) status.SyncResult
 	}
 	run.observeDuring = func(slow func()) { r.observeDuring(ctx, job.target, run.progress, slow) }
 	job.Applier.OnEvent = run.onEvent
+	job.Applier.OnSteps = run.onSteps
 	syncCtx := run.start(ctx, job.newResult(r.object))
 	err := r.sync(syncCtx, job, run)
 	result := run.finish(syncCtx, err, r.secrets.values)

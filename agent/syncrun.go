@@ -72,6 +72,12 @@ func (s *syncRun) onEvent(e apply.Event) {
 	}
 }
 
+// onSteps is the sync's [apply.Applier.OnSteps].
+func (s *syncRun) onSteps(steps []apply.Step) {
+	s.result.Steps = steps
+	s.progress.setSteps(steps)
+}
+
 // finish frees what the sync holds, and returns its result with the secrets masked. It takes the context that start returned.
 func (s *syncRun) finish(ctx context.Context, err error, secrets []string) status.SyncResult {
 	result := s.result

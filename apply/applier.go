@@ -82,6 +82,9 @@ type Applier struct {
 
 	// OnEvent is called for each step, one call at a time.
 	OnEvent func(Event)
+	// OnSteps is called with all the steps of a Sync whenever it begins one that comes before the prune, and when it returns.
+	// It is not called in a dry run, nor for objects of one phase with no hook to run.
+	OnSteps func([]Step)
 }
 
 // A Result says what a run did, also one that failed.

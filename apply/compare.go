@@ -19,8 +19,11 @@ type Drift struct {
 	Ref Ref
 	// Missing is true if the object does not exist.
 	Missing bool
-	// Fields are the JSON pointers of what differs. They hold no values.
+	// Fields are the JSON pointers of what differs, into the live object. They hold no values.
+	// Lists with merge keys are compared by key, and an item that the live list lacks has the index "-".
 	Fields []string
+	// Differences has an entry for each of the fields.
+	Differences []Difference
 	// Manager and Time say who last wrote one of those fields, where the server recorded it.
 	Manager string
 	Time    time.Time
@@ -193,10 +196,7 @@ func (cr *comparer) compare(ctx context.Context, c *comparison, exact bool) erro
 		return nil
 	}
 	c.seen = live // A repair can start from it.
-	for _, p := range differing {
-		c.drift.Fields = append(c.drift.Fields, string(p))
-	}
-	c.drift.Manager, c.drift.Time = cr.owner.lastWriter(live, differing)
+	cr.owner.describe(&c.drift, c.item, live, differing)
 	return nil
 }
 
@@ -220,17 +220,18 @@ func (cr *comparer) read(ctx context.Context, c *comparison) (*liveObject, error
 	return live, err
 }
 
-// differences returns the fields in which a live object is not as applied.
-func (cr *comparer) differences(ctx context.Context, it *item, live *liveObject, exact bool) ([]fields.Pointer, error) {
+// differences returns the places in which a live object is not as applied. It may name one twice.
+func (cr *comparer) differences(ctx context.Context, it *item, live *liveObject, exact bool) ([]fields.Place, error) {
+	inLive := func(pointers ...fields.Pointer) []fields.Place { return live.managedFields.Places(pointers) }
 	switch {
 	case live.DeletionTimestamp != nil && it.before.Expires:
 		return nil, nil
 	case live.DeletionTimestamp != nil:
-		return []fields.Pointer{"/metadata/deletionTimestamp"}, nil
+		return inLive("/metadata/deletionTimestamp"), nil
 	case it.verdict == MarkOnly && (live.labelledFor(cr.owner.id) || it.before.Unlabelled):
 		return nil, nil
 	case it.verdict == MarkOnly:
-		return []fields.Pointer{labelsPointer.Child(ownership.AppLabel)}, nil
+		return inLive(labelsPointer.Child(ownership.AppLabel)), nil
 	}
 	body, err := cr.owner.desiredFor(it, live)
 	if err != nil {
@@ -240,25 +241,28 @@ func (cr *comparer) differences(ctx context.Context, it *item, live *liveObject,
 	if apierrors.IsInvalid(err) {
 		// The edit cannot simply be overwritten. What it took from the owner is all there is to go by.
 		if taken := live.managedFields.Only(cr.owner.isHuman); len(taken) > 0 {
-			return taken, nil
+			return live.managedFields.WholeItems(inLive(taken...), cr.owner.isHuman), nil
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
+	differing := cr.owner.changedFields(live, wanted)
 	added := cr.owner.addedFields(it, live, wanted)
 	if exact && len(added) > 0 {
 		added = cr.withoutDefaults(ctx, it, live, added)
 	}
-	differing := slices.Concat(cr.owner.changedFields(live, wanted), added, cr.owner.addedAccount(it, live, wanted))
+	added = append(added, cr.owner.addedAccount(it, live, wanted)...)
+	if len(added) > 0 {
+		differing = append(differing, wanted.managedFields.WholeItems(inLive(added...), cr.owner.isHuman)...)
+	}
 	if it.before.UID != "" && it.before.UID != live.UID {
-		differing = append(differing, "/metadata/uid")
+		differing = append(differing, inLive("/metadata/uid")...)
 	}
 	if _, foreign := cr.owner.otherOwner(&live.Object); foreign && len(differing) == 0 {
-		differing = append(differing, "/metadata/managedFields") // Another owner began to take it, and has given it back.
+		return inLive("/metadata/managedFields"), nil // Another owner began to take it, and has given it back.
 	}
-	slices.Sort(differing)
-	return slices.Compact(differing), nil
+	return differing, nil
 }
 
 // withoutDefaults drops the fields that the server would put back. Whoever undoes

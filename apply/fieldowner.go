@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -165,45 +164,23 @@ func (o *fieldOwner) baseline(ref Ref, object *kube.Object) inventory.Baseline {
 
 // changedFields returns where live differs from the result of a dry run. It keeps to
 // the owner's fields, since a webhook may answer every request differently.
-func (o *fieldOwner) changedFields(live, wanted *liveObject) []fields.Pointer {
-	changed := filter(fields.Diff(live.tree, wanted.tree), func(p fields.Pointer) bool {
-		return !p.CoveredBy([]fields.Pointer{"/status", "/apiVersion", "/kind"})
+func (o *fieldOwner) changedFields(live, wanted *liveObject) []fields.Place {
+	changed := filter(live.managedFields.Diff(wanted.managedFields), func(p fields.Place) bool {
+		return !p.In(live.tree).CoveredBy([]fields.Pointer{"/status", "/apiVersion", "/kind"})
 	})
 	if len(changed) == 0 {
 		return nil
 	}
 	// A repair that stopped halfway owns what it has yet to remove.
-	own := append(wanted.managedFields.Of(o.isOwn), live.managedFields.Of(o.isOwn)...)
-	return filter(changed, func(p fields.Pointer) bool { return p.Touches(own) })
+	willOwn, owns := wanted.managedFields.Of(o.isOwn), live.managedFields.Of(o.isOwn)
+	return filter(changed, func(p fields.Place) bool { return p.In(wanted.tree).Touches(willOwn) || p.In(live.tree).Touches(owns) })
 }
 
-// addedFields returns the fields that only people manage, and that an apply would leave to them.
+// addedFields returns the fields of live that only people manage, and that an apply would leave to them.
 func (o *fieldOwner) addedFields(it *item, live, wanted *liveObject) []fields.Pointer {
 	if !slices.ContainsFunc(wanted.managedFields.All, o.isHuman) {
 		return nil
 	}
 	preserved := append(o.drift.preservedFields(it, live), lastApplied)
-	return filter(wanted.managedFields.Only(o.isHuman), func(p fields.Pointer) bool { return !p.Touches(preserved) })
-}
-
-// lastWriter names the other manager that most recently wrote one of the fields. Whoever removes a field leaves no trace.
-func (o *fieldOwner) lastWriter(live *liveObject, differing []fields.Pointer) (manager string, when time.Time) {
-	if len(differing) == 0 {
-		return "", time.Time{}
-	}
-	for _, entry := range live.managedFields.All {
-		if o.isOwn(entry) || entry.Subresource == "status" {
-			continue
-		}
-		var at time.Time
-		if entry.Time != nil {
-			at = entry.Time.Time
-		}
-		wrote := live.managedFields.Of(func(other *fields.Entry) bool { return other == entry })
-		if !at.Before(when) && slices.ContainsFunc(wrote, func(p fields.Pointer) bool { return p.Touches(differing) }) {
-			manager = entry.Manager
-			when = at
-		}
-	}
-	return manager, when
+	return filter(wanted.managedFields.On(live.tree).Only(o.isHuman), func(p fields.Pointer) bool { return !p.Touches(preserved) })
 }

@@ -69,13 +69,15 @@ func (h *hookRunner) runAll(ctx context.Context, items []*item, when hookType) e
 		return nil
 	}
 	hooks := filter(items, func(it *item) bool { return it.runsAt(when) })
-	for _, group := range split(hooks, func(a, b *item) int { return cmp.Compare(a.phase, b.phase) }) {
+	for _, group := range split(hooks, byPhase) {
 		if err := h.runGroup(ctx, group, when); err != nil {
 			return err
 		}
 	}
 	return h.cleanUp(ctx, hooks, when)
 }
+
+func byPhase(a, b *item) int { return cmp.Compare(a.phase, b.phase) }
 
 // runGroup starts the hooks of one phase, and returns once all have ended.
 func (h *hookRunner) runGroup(ctx context.Context, hooks []*item, when hookType) error {

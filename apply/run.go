@@ -83,6 +83,10 @@ func newRun(a Applier, journal *journal, startTime time.Time) *run {
 		journal: journal, events: events, holds: holds, batch: batch, previewer: previewer, sharer: sharer, pruner: pruner,
 		dryRun: a.DryRun,
 	}
+	progress := &stepReporter{journal: journal, waiter: waiter}
+	if !a.DryRun {
+		progress.onSteps = a.OnSteps
+	}
 
 	return &run{
 		journal: journal, events: events, resolver: resolver, waiter: waiter, holds: holds, pruner: pruner, hooks: hooks,
@@ -91,7 +95,7 @@ func newRun(a Applier, journal *journal, startTime time.Time) *run {
 		inheritor: &inheritor{journal: journal, events: events, reader: reader, writer: writer, dryRun: a.DryRun},
 		syncer: &syncer{
 			journal: journal, events: events, namespaces: namespaces, resolver: resolver, waiter: waiter, holds: holds,
-			pruner: pruner, hooks: hooks, steps: steps,
+			pruner: pruner, hooks: hooks, steps: steps, progress: progress,
 			renderRecord: a.Notes, recheck: a.Prune.Recheck, allowEmpty: a.Prune.AllowEmpty, dryRun: a.DryRun,
 		},
 	}

@@ -33,6 +33,7 @@ type syncer struct {
 	pruner     *pruner
 	hooks      *hookRunner
 	steps      *stepApplier
+	progress   *stepReporter
 
 	renderRecord json.RawMessage
 	recheck      bool
@@ -67,7 +68,9 @@ func (s *syncer) sync(ctx context.Context, objects []Object) error {
 	s.warnOfUnsupported(items)
 	s.steps.sharer.stopOwning(items)
 	s.markForRecheck(items)
+	s.progress.plan(items, steps)
 	steps = filter(steps, s.hasWork)
+	s.progress.comeTo(steps)
 
 	// Prepare: create namespaces, and refuse an invalid object of a built-in kind before any hook runs.
 	if err := s.ensureNamespaces(ctx, steps); err != nil {
@@ -82,12 +85,14 @@ func (s *syncer) sync(ctx context.Context, objects []Object) error {
 		if err := s.waiter.awaitReady(ctx, step.awaited(items), fmt.Sprintf("phase %d", step.phase)); err != nil {
 			return err
 		}
+		s.progress.begin()
 		if err := s.runStep(ctx, items, step, steps[i+1:]); err != nil {
 			return cmp.Or(s.runHooksThatMayDefine(ctx, step, steps[i+1:]), err)
 		}
 		if s.holds.holdsRecreations() {
 			return nil
 		}
+		s.progress.comeTo(steps[i+1:])
 	}
 
 	// Prune: delete, release or hold what has left the set.
@@ -123,6 +128,7 @@ func (s *syncer) finish(ctx context.Context, err error) error {
 			err = errors.Join(err, hookErr)
 		}
 	}
+	s.progress.end(err)
 	for _, it := range withProgress(s.set.items, deferred) {
 		if it.Optional && !errors.Is(it.deferReason, errHeld) {
 			s.unfinished = append(s.unfinished, it.ref)

@@ -36,6 +36,8 @@ type waiter struct {
 	// These go into the result.
 	waiting  []Ref
 	deadline time.Time
+	// unready holds the objects that awaitReady last found not to be ready.
+	unready []*readinessCheck
 }
 
 var waitBackoff = backoff.Policy{First: 50 * time.Millisecond, Max: time.Second}
@@ -90,6 +92,7 @@ func (w *waiter) awaitReady(ctx context.Context, items []*item, next string) err
 	return w.until(ctx, func() error {
 		w.checkAll(ctx, pending)
 		pending = filter(pending, func(c *readinessCheck) bool { return !c.Ready })
+		w.unready = pending
 		for _, c := range pending {
 			w.noteWaiting(c.ref)
 		}

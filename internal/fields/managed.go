@@ -38,6 +38,11 @@ func ParseManagedFields(object Tree, entries []metav1.ManagedFieldsEntry) (*Mana
 	return managed, nil
 }
 
+// On returns the same entries, with pointers that lead into another version of the object.
+func (c *ManagedFields) On(object Tree) *ManagedFields {
+	return &ManagedFields{object: object, All: c.All}
+}
+
 // Of returns the leaf fields that the chosen entries manage.
 func (c *ManagedFields) Of(chosen func(*Entry) bool) []Pointer {
 	return c.pointers(c.union(chosen).Leaves())

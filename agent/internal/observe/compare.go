@@ -10,7 +10,6 @@ import (
 	"hawser.dev/hawser/agent/internal/status"
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/apply"
-	"hawser.dev/hawser/internal/engine"
 	"hawser.dev/hawser/internal/inventory"
 	"hawser.dev/hawser/internal/redact"
 )
@@ -59,7 +58,7 @@ func (d *driftTracker) compare(
 	for _, result := range results {
 		result.Err = err
 	}
-	mask := len(drifts) > 0 && mayHoldSecrets(in, state)
+	mask := len(drifts) > 0 && in.Confidential()
 	for _, drift := range drifts {
 		results[drift.Ref].Drift = drift
 		results[drift.Ref].wanted = wantedValues(manifests[drift.Ref].JSON, drift, mask)
@@ -73,11 +72,6 @@ func (d *driftTracker) compare(
 		}
 	}
 	return comparison{drifts: drifts, repairs: Repairs{First: firstByRef(repaired, status.MaxDriftEvents), Count: len(repaired)}, err: err}
-}
-
-// mayHoldSecrets also counts every chart, since drift shows values as they are.
-func mayHoldSecrets(in Input, state *inventory.State) bool {
-	return in.Confidential() || engine.DecodeRecord(state.RenderRecord).Live
 }
 
 // record stores the result of comparing one object, and plans when it is compared again.
@@ -98,6 +92,7 @@ func (d *driftTracker) record(result *driftResult, shown *v1alpha1.Status, repai
 		if !result.Found() { // A comparison that failed clears no drift.
 			result.Missing = last.Missing
 			result.Fields = last.Fields
+			result.Differences = last.Differences
 			result.Manager = last.Manager
 			result.wanted = last.wanted
 		}

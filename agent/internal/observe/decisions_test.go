@@ -193,6 +193,7 @@ func TestAFailedComparisonKeepsTheDriftAndBacksOff(t *testing.T) {
 	got := d.report(status.DriftReport{}, requeue)
 	want := shown.Drift[0]
 	want.Fields = []string{"/spec"}
+	want.FieldCount = 1
 	want.Error = "it is down"
 	if diff := cmp.Diff([]v1alpha1.Drift{want}, got.Drifted); diff != "" || requeue.Time() != noon.Add(4*time.Second) {
 		t.Errorf("it looks again at %s, and reports (-want +got):\n%s", requeue.Time(), diff)
@@ -210,7 +211,7 @@ func TestWantedValuesNeverShowASecret(t *testing.T) {
 		"one with secret input": {"ConfigMap", true, []string{"***", ""}},
 		"a Secret":              {"Secret", false, []string{"***", "***"}},
 	} {
-		drift := apply.Drift{Ref: apply.Ref{Kind: c.kind}, Fields: []string{"/data/a", "/data/added"}}
+		drift := apply.Drift{Ref: apply.Ref{Kind: c.kind}, Differences: []apply.Difference{{InManifest: "/data/a"}, {InManifest: "/data/added"}}}
 		if diff := cmp.Diff(c.want, wantedValues(manifest, drift, c.mayHoldSecrets)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}

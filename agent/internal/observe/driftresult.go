@@ -85,15 +85,21 @@ func (r *driftResult) stillHolds(o observedObject, now time.Time) bool {
 
 func (r *driftResult) toStatus() v1alpha1.Drift {
 	d := v1alpha1.Drift{
-		ObjectRef: v1alpha1.ObjectRef(r.Ref),
-		Missing:   r.Missing,
-		Wanted:    r.wanted,
-		Manager:   r.Manager,
-		Since:     metav1.NewTime(r.since).Rfc3339Copy(),
-		Contested: r.postponed,
+		ObjectRef:  v1alpha1.ObjectRef(r.Ref),
+		Missing:    r.Missing,
+		FieldCount: int32(len(r.Fields)),
+		Wanted:     r.wanted,
+		Manager:    r.Manager,
+		Since:      metav1.NewTime(r.since).Rfc3339Copy(),
+		Contested:  r.postponed,
 	}
 	for _, field := range r.Fields[:min(len(r.Fields), maxFields)] {
 		d.Fields = append(d.Fields, status.Truncate(field, maxFieldLength))
+	}
+	if r.Manager != "" { // Otherwise no field has one.
+		for _, difference := range r.Differences[:min(len(r.Differences), maxFields)] {
+			d.Managers = append(d.Managers, difference.Manager)
+		}
 	}
 	if r.Err != nil {
 		d.Error = status.Line(r.Err.Error())
@@ -121,8 +127,8 @@ func wantedValues(manifest []byte, drift apply.Drift, mayHoldSecrets bool) (valu
 	if kjson.Unmarshal(manifest, &tree) != nil {
 		return nil
 	}
-	for _, field := range drift.Fields[:min(len(drift.Fields), maxFields)] {
-		value, rendered := fields.Pointer(field).Get(tree)
+	for _, difference := range drift.Differences[:min(len(drift.Differences), maxFields)] {
+		value, rendered := fields.Pointer(difference.InManifest).Get(tree)
 		switch {
 		case drift.Ref.Kind == "Secret" || (rendered && mayHoldSecrets):
 			values = append(values, redact.Mask)

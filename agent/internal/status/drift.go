@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -86,14 +87,39 @@ func newDrift(drifted, shown []v1alpha1.Drift) []v1alpha1.Drift {
 
 // DescribeDrift returns a sentence such as "ConfigMap shop/web was changed in /data/a by kubectl-edit at TIME".
 func DescribeDrift(d v1alpha1.Drift) string {
-	what := "was deleted"
+	what, when := "was deleted", " at "
 	if !d.Missing {
-		what = "was changed in " + strings.Join(d.Fields, ", ")
+		what = "was changed " + describeEdits(d)
 	}
-	if d.Manager != "" {
-		what += " by " + d.Manager
+	if d.Manager == "" {
+		when = ", as first seen at " // The server has no record of a removal.
 	}
-	return fmt.Sprintf("%s %s at %s", apply.Ref(d.ObjectRef), what, d.Since.UTC().Format(time.RFC3339))
+	return fmt.Sprintf("%s %s%s%s", apply.Ref(d.ObjectRef), what, when, d.Since.UTC().Format(time.RFC3339))
+}
+
+// describeEdits returns such as "in /a, /b by kubectl-edit and in /c by kubectl-set and in 5 more fields".
+func describeEdits(d v1alpha1.Drift) string {
+	fieldsOf := map[string][]string{}
+	for i, field := range d.Fields {
+		manager := d.Manager // An older agent has named only one.
+		if i < len(d.Managers) {
+			manager = d.Managers[i]
+		}
+		fieldsOf[manager] = append(fieldsOf[manager], field)
+	}
+	var parts []string
+	for _, manager := range slices.Sorted(maps.Keys(fieldsOf)) {
+		if manager != "" {
+			parts = append(parts, fmt.Sprintf("in %s by %s", strings.Join(fieldsOf[manager], ", "), manager))
+		}
+	}
+	if unsigned := fieldsOf[""]; len(unsigned) > 0 {
+		parts = append(parts, "in "+strings.Join(unsigned, ", "))
+	}
+	if more := int(d.FieldCount) - len(d.Fields); more > 0 {
+		parts = append(parts, "in "+plural(more, "more field"))
+	}
+	return strings.Join(parts, " and ")
 }
 
 func driftReason(d v1alpha1.Drift) string {

@@ -16,6 +16,8 @@ type SyncResult struct {
 	Err error
 	// Stage is the last stage that the sync entered.
 	Stage engine.Stage
+	// Steps are its phases and hooks, if it came to them and has any to tell of.
+	Steps []apply.Step
 	// Skipped is true if the App was up to date, so that nothing was rendered.
 	Skipped bool
 	// Confidential is true if any of the objects that it rendered may hold a secret.

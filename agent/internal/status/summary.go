@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.dev/hawser/api/v1alpha1"
+	"hawser.dev/hawser/apply"
 	"hawser.dev/hawser/internal/engine"
 	"hawser.dev/hawser/internal/reason"
 	"hawser.dev/hawser/internal/revision"
@@ -75,6 +76,8 @@ type Progress struct {
 	Stage  engine.Stage
 	// Done and Total count the objects that have been written, and that are to be.
 	Done, Total int32
+	// Steps is nil until the sync has begun one.
+	Steps []apply.Step
 }
 
 // SetProgress shows a sync that is still running.
@@ -84,6 +87,11 @@ func (b *Builder) SetProgress(p Progress) {
 	running.Done = p.Done
 	running.Total = p.Total
 	b.status.Stages = stages
+	if p.Steps != nil {
+		b.setSteps(p.Steps)
+	} else {
+		b.dropStepsUnlessOf(p.Commit)
+	}
 	b.setSummary(summary{reconciling, reasonProgressing, "syncing " + revision.ShortCommit(p.Commit)})
 }
 

@@ -35,7 +35,6 @@ func (b *Builder) RecordSync(result SyncResult, state *inventory.State) {
 	b.MarkObserved()
 	b.noteAnnotations()
 	if result.Commit != "" {
-		s.AttemptedCommit = result.Commit
 		s.Pinned = appsource.Of(b.app).Pinned
 		s.Selected = result.Selected
 	}
@@ -45,6 +44,8 @@ func (b *Builder) RecordSync(result SyncResult, state *inventory.State) {
 	}
 	b.Release().noteRollout(result)
 	b.Release().noteSlot(result)
+	b.RecordSteps(result)
+	s.AttemptedCommit = cmp.Or(result.Commit, s.AttemptedCommit)
 	if state != nil {
 		b.setKindsAndNamespaces(state)
 	}

@@ -42,7 +42,7 @@ func (c Client) Drift(ctx context.Context, app *v1alpha1.HawserApp) []DriftedObj
 	var reads sync.WaitGroup
 	for i, drift := range app.Status.Drift {
 		reads.Go(func() {
-			if engine.ReadsSecrets(app) {
+			if engine.Confidential(app, nil) {
 				all[i] = DriftedObject{Drift: drift, Diff: masked(drift)}
 				return
 			}
