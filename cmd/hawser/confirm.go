@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,36 +40,36 @@ It waits for the agent, and says what happened. It refuses a suspended App.`,
 }
 
 func (f *confirmFlags) run(cmd *cobra.Command, apps operate.Client, app *v1alpha1.HawserApp) error {
-	token := operate.PendingToken(app)
-	if token == "" {
+	confirmation := operate.ConfirmationOf(app)
+	if confirmation == nil {
 		printNote(cmd, "Nothing of %s waits for confirmation.", app.Name)
 		return errNo
+	}
+	if _, err := io.WriteString(cmd.OutOrStdout(), describeConfirmation(confirmation)); err != nil {
+		return err
 	}
 	if err := operate.CanConfirm(app); err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintln(cmd.OutOrStdout(), describePending(app, token)); err != nil {
+	if err := f.ask(cmd, confirmation.Question, confirmation.Token); err != nil {
 		return err
 	}
-	if err := f.ask(cmd, "Go ahead?", token); err != nil {
-		return err
-	}
-	request, err := apps.Confirm(cmd.Context(), app, cmp.Or(f.token, token))
+	request, err := apps.Confirm(cmd.Context(), app, cmp.Or(f.token, confirmation.Token))
 	if err != nil {
 		return err
 	}
 	return f.await.report(cmd, apps, app, request)
 }
 
-// describePending says what the token would confirm: a held prune, or else what the Synced condition describes.
-func describePending(app *v1alpha1.HawserApp, token string) string {
-	held := app.Status.HeldPrune
-	if held == nil || held.Token != token || held.Count == 0 {
-		return term.Text(operate.Condition(app, v1alpha1.ConditionSynced).Message)
+// describeConfirmation says what the token would confirm, with a line for each object that it would delete.
+func describeConfirmation(c *operate.Confirmation) string {
+	if c.Count == 0 {
+		return term.Text(fmt.Sprintf("%s The token is %s.", c.Reason, c.Token)) + "\n"
 	}
-	text := term.Text(fmt.Sprintf("A prune is held (token %s), since %s. It deletes:", token, held.Reason))
-	for _, line := range heldLines(held) {
-		text += "\n  " + term.Text(line)
+	var text strings.Builder
+	text.WriteString(term.Text(fmt.Sprintf("%s The token %s deletes:", c.Reason, c.Token)) + "\n")
+	for _, line := range truncatedList(c.Objects, int32(c.Count), objectName) {
+		text.WriteString("  " + term.Text(line) + "\n")
 	}
-	return text
+	return text.String()
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,32 +30,17 @@ func heldLines(held *v1alpha1.HeldPrune) []string {
 	if held == nil {
 		return nil
 	}
-	return truncatedList(held.Objects, held.Count, objectName)
+	lines := truncatedList(held.Objects, held.Count, objectName)
+	if len(held.MoreObjects) > 0 && int(held.Count) > len(held.Objects) {
+		lines[len(lines)-1] += ", which hawser confirm lists before it asks"
+	}
+	return lines
 }
 
 func planLines(plan *v1alpha1.Plan) []string {
 	return truncatedList(plan.Objects, plan.Count, func(c v1alpha1.PlannedChange) string {
 		return fmt.Sprintf("%-8s  %s", c.Action, objectName(c.ObjectRef))
 	})
-}
-
-// driftText says in one line what changed, who changed it and when.
-func driftText(d v1alpha1.Drift) string {
-	text := strings.TrimSpace(strings.Join(d.Fields, ", ") + " changed")
-	if d.Missing {
-		text = "deleted"
-	}
-	if d.Manager != "" {
-		text += " by " + d.Manager
-	}
-	text += " at " + localTime(d.Since)
-	if d.Contested {
-		text += ", and keeps coming back"
-	}
-	if d.Error != "" {
-		text += "; the repair failed: " + d.Error
-	}
-	return text
 }
 
 // truncatedList describes a list of which an App's status holds only the first items, and says how many are left out.

@@ -28,7 +28,10 @@ They are read with your own rights. A note names what you may not list.`,
 		case format != "":
 			return format.write(cmd.OutOrStdout(), tree)
 		}
-		return printTree(cmd, tree)
+		if err := printTree(cmd, tree); err != nil {
+			return err
+		}
+		return printDrift(cmd, apps, app)
 	})
 }
 

@@ -241,6 +241,7 @@ func statusDetail(app *v1alpha1.HawserApp, advice operate.Advice) textTable {
 		statusField("Plan:", statusPlan(s.Plan)...),
 		statusField("Failed:", statusRolledBack(s.RolledBack)),
 		statusField("Running:", operate.RunningStage(app)),
+		statusField("Steps:", stepLines(s.Steps)...),
 		statusField("Source:", operate.Source(app)),
 		statusField("Revision:", revisionText(s.Revision, s.Chart)),
 		statusField("Commit:", statusCommit(app)),
@@ -249,7 +250,7 @@ func statusDetail(app *v1alpha1.HawserApp, advice operate.Advice) textTable {
 		statusField("Objects:", fmt.Sprint(s.Objects)),
 		statusField("Health:", statusHealth(app)),
 		statusField("Unhealthy:", truncatedList(s.Unhealthy, s.UnhealthyCount, statusUnhealthy)...),
-		statusField("Drift:", truncatedList(s.Drift, s.DriftCount, statusDrift)...),
+		statusDrift(s),
 		statusField("Held:", heldLines(s.HeldPrune)...),
 		statusField("Warnings:", s.Warnings...),
 	} {
@@ -296,5 +297,3 @@ func statusAttempted(s v1alpha1.Status) string {
 func statusUnhealthy(u v1alpha1.Unhealthy) string {
 	return fmt.Sprintf("%s is %s: %s", objectName(u.ObjectRef), u.State, u.Message)
 }
-
-func statusDrift(d v1alpha1.Drift) string { return objectName(d.ObjectRef) + ": " + driftText(d) }

@@ -127,10 +127,9 @@ func diffByKey(at Place, a, b any, managed *fieldpath.Set) (found []Place) {
 // It names them by index if the list is atomic, or if two of them have the same key.
 func itemSteps(list []any, managed *fieldpath.Set) []fieldpath.PathElement {
 	var sample fieldpath.PathElement
-	for path := range managed.All() {
-		sample = path[0]
-		break
-	}
+	keep := func(step fieldpath.PathElement) { sample = step }
+	managed.Members.Iterate(keep)
+	managed.Children.Iterate(keep)
 	if sample.Key == nil && sample.Value == nil {
 		return indexSteps(list)
 	}

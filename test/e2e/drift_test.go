@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -25,11 +26,14 @@ func TestAHandEditIsRepairedAndReportedWithoutAPoll(t *testing.T) {
 	got.Time = ""
 	got.Since = ""
 	equal(t, "correction", drift{
-		Kind:      "ConfigMap",
-		Namespace: f.namespace,
-		Name:      "cm-1",
-		Fields:    []string{"/data/value"},
-		Manager:   person,
+		Kind:       "ConfigMap",
+		Namespace:  f.namespace,
+		Name:       "cm-1",
+		Fields:     []string{"/data/value"},
+		FieldCount: 1,
+		Wanted:     []string{`"1"`},
+		Managers:   []string{person},
+		Manager:    person,
 	}, got)
 	app.waitEvent("DriftCorrected", "cm-1", "/data/value", person)
 	app.waitClean()
@@ -65,6 +69,53 @@ func TestWhatAPersonAddsIsRemoved(t *testing.T) {
 	app.waitClean()
 	equal(t, "what a controller added", "x", f.field("ConfigMap", "cm-0", "data.theirs"))
 	lacks(t, "managers", f.field("ConfigMap", "cm-0", "metadata.managedFields"), person)
+}
+
+func TestEachDifferenceIsReportedOnceWithItsOwnManager(t *testing.T) {
+	f := parallel(t)
+	web := strings.Replace(deployment("web", "web:1"), "name: main,",
+		"name: main, env: [{name: A, value: a}, {name: B, value: b}, {name: C, value: c}],", 1)
+	// A chart that asks the cluster what it serves has read no secret.
+	app := f.syncedApp(files{
+		"Chart.yaml":          chartFile("1.0.0"),
+		"templates/web.yaml":  web,
+		"templates/many.yaml": chartValue("many", ".Capabilities.KubeVersion.Major"),
+	}, reportOnly)
+	patch := func(manager, operation string) {
+		f.kubectl("patch", "deployment", "web", "--field-manager", manager, "--type=json", "-p", "["+operation+"]")
+	}
+	const containers = "/spec/template/spec/containers"
+
+	patch("kubectl-ann", `{"op": "remove", "path": "`+containers+`/0/env/0"}`)
+	patch("kubectl-ann", `{"op": "add", "path": "`+containers+`/0/env/1", "value": {"name": "NEW", "value": "x"}}`)
+	patch("rival", `{"op": "replace", "path": "`+containers+`/0/env/0/value", "value": "edited"}`)
+	patch("kubectl-bob", `{"op": "add", "path": "`+containers+`/0", "value": {"name": "debug", "image": "busybox"}}`)
+	var added []string
+	for i := range 25 {
+		added = append(added, fmt.Sprintf("added-%d: x", i))
+	}
+	f.edit("ConfigMap", "many", "data: {"+strings.Join(added, ", ")+"}")
+
+	s := app.wait("all the edits", func(s status) bool {
+		return len(s.Drift) == 2 && slices.ContainsFunc(s.Drift, func(d drift) bool { return slices.Contains(d.Managers, "kubectl-bob") })
+	})
+	got := s.Drift[slices.IndexFunc(s.Drift, func(d drift) bool { return d.Name == "web" })]
+	equal(t, "fields", []string{containers + "/0", containers + "/1/env/-", containers + "/1/env/0/value", containers + "/1/env/1"}, got.Fields)
+	equal(t, "managers", []string{"kubectl-bob", "", "rival", "kubectl-ann"}, got.Managers)
+	equal(t, "wanted", []string{"", `{"name":"A","value":"a"}`, `"b"`, ""}, got.Wanted)
+	contains(t, "hawser inspect", f.hawser(0, "inspect", "app"), `/1/env/0/value: wanted "b", found "edited" (rival)`,
+		`/1/env/-: wanted {"name":"A","value":"a"}, found nothing`, "25 fields changed", "and 5 more, not shown")
+
+	// A repair keeps the time of the edit.
+	eventually(t, "a later second", func() bool { return time.Now().UTC().Format(time.RFC3339) > got.Since })
+	app.patch("drift: {mode: Correct}")
+	app.waitClean()
+	last := app.status().LastCorrection
+	equal(t, "the last repair, and the time of its edit", []string{"web", got.Since}, []string{last.Name, last.Since})
+	if last.Time <= last.Since {
+		t.Errorf("it was edited at %s, and repaired at %s", last.Since, last.Time)
+	}
+	contains(t, "hawser status", f.hawser(0, "status", "app"), "Repaired:", `/1/env/0/value: wanted "b" (rival)`)
 }
 
 func TestLostMarksAndObjectsAreRepaired(t *testing.T) {

@@ -48,6 +48,7 @@ type status struct {
 	Health            string             `json:"health"`
 	Unhealthy         []unhealthy        `json:"unhealthy"`
 	UnhealthyCount    int                `json:"unhealthyCount"`
+	Steps             []syncStep         `json:"steps"`
 	Warnings          []string           `json:"warnings"`
 	Revision          string             `json:"revision"`
 	Chart             chartStatus        `json:"chart"`
@@ -61,6 +62,15 @@ type status struct {
 			State string `json:"state"`
 		} `json:"slot"`
 	} `json:"promotion"`
+}
+
+type syncStep struct {
+	Name   string `json:"name"`
+	Result string `json:"result"`
+	Hooks  []struct {
+		Name   string `json:"name"`
+		Result string `json:"result"`
+	} `json:"hooks"`
 }
 
 type chartStatus struct {

@@ -13,17 +13,20 @@ import (
 )
 
 type drift struct {
-	Group     string   `json:"group"`
-	Kind      string   `json:"kind"`
-	Namespace string   `json:"namespace"`
-	Name      string   `json:"name"`
-	Missing   bool     `json:"missing"`
-	Fields    []string `json:"fields"`
-	Manager   string   `json:"manager"`
-	Since     string   `json:"since"`
-	Contested bool     `json:"contested"`
-	Error     string   `json:"error"`
-	Time      string   `json:"time"`
+	Group      string   `json:"group"`
+	Kind       string   `json:"kind"`
+	Namespace  string   `json:"namespace"`
+	Name       string   `json:"name"`
+	Missing    bool     `json:"missing"`
+	Fields     []string `json:"fields"`
+	FieldCount int      `json:"fieldCount"`
+	Wanted     []string `json:"wanted"`
+	Managers   []string `json:"managers"`
+	Manager    string   `json:"manager"`
+	Since      string   `json:"since"`
+	Contested  bool     `json:"contested"`
+	Error      string   `json:"error"`
+	Time       string   `json:"time"`
 }
 
 type unhealthy struct {

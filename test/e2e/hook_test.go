@@ -48,6 +48,20 @@ func (f *fixture) waitNo(kind, name string) {
 	eventually(f.t, kind+" "+name+" to go", func() bool { return f.get(kind, name) == nil })
 }
 
+// waitSteps waits for the steps of a sync, each as "NAME RESULT" and then ", HOOK RESULT" for its hooks.
+func (a *app) waitSteps(want ...string) {
+	a.f.t.Helper()
+	a.wait(fmt.Sprintf("the steps %q", want), func(s status) bool {
+		return slices.EqualFunc(s.Steps, want, func(step syncStep, want string) bool {
+			got := step.Name + " " + step.Result
+			for _, hook := range step.Hooks {
+				got += ", " + hook.Name + " " + hook.Result
+			}
+			return got == want
+		})
+	})
+}
+
 // wantOneGenerated wants one object of the kind, with the prefix and a suffix for its name.
 func (f *fixture) wantOneGenerated(kind, prefix string) string {
 	f.t.Helper()
@@ -77,6 +91,7 @@ func TestHooksRunAroundTheSyncOnceForAChange(t *testing.T) {
 			app := f.app("app", "")
 			f.endPod("pre", running)
 			app.waitStopped("Waiting", "pre")
+			app.waitSteps("PreSync hooks Running, pre Running", "Phase -5 Pending", "Phase 0 Pending", "PostSync hooks Pending, post Pending")
 			f.waitPolls(1)
 			f.wantValues(nil)
 			f.endPod("pre", succeeded)
@@ -87,6 +102,7 @@ func TestHooksRunAroundTheSyncOnceForAChange(t *testing.T) {
 			f.commit(files{"web.yaml": gate("web", "2"), "old.yaml": removed})
 			f.endPod("pre", succeeded)
 			app.waitStopped("Waiting", "web")
+			app.waitSteps("PreSync hooks Succeeded, pre Succeeded", "Phase 0 Running", "PostSync hooks Pending, post Pending")
 			equal(t, "runs of PostSync before all is ready", 1, traffic.runs("post"))
 			f.openGate("web", "2")
 			f.unfinishedPod("post")
@@ -101,6 +117,7 @@ func TestHooksRunAroundTheSyncOnceForAChange(t *testing.T) {
 			app.waitSynced(f.commit(files{"web.yaml": "# Only a comment.\n" + gate("web", "2")}))
 			app.resync()
 			app.waitHealth("Ready")
+			app.waitSteps("PreSync hooks Succeeded, pre Succeeded", "Phase 0 Succeeded", "PostSync hooks Succeeded, post Succeeded")
 			equal(t, "runs", []int{2, 2}, []int{traffic.runs("pre"), traffic.runs("post")})
 		})
 	}
@@ -153,17 +170,23 @@ func TestOtherToolsWeightsOrderHooksAmongThemselves(t *testing.T) {
 func TestAFailedHookStopsTheSyncUntilAResync(t *testing.T) {
 	f := parallel(t)
 	app := f.syncedApp(numbered(2), "")
+	equal(t, "steps of a plain sync", nil, app.status().Steps)
 	first, traffic := f.head, f.record()
 	f.commit(files{
 		"backup.yaml": hookPod("backup", preSync), "migrate.yaml": hookPod("migrate", preSync), "alarm.yaml": step("alarm", "1", syncFail),
 		"post.yaml": step("post", "1", postSync), "cm-0.yaml": configMap("cm-0", "2"), "cm-1.yaml": removed,
 	})
 	f.endPod("backup", succeeded)
+	app.waitSteps("PreSync hooks Running, backup Succeeded, migrate Running", "Phase 0 Pending", "PostSync hooks Pending, post Pending")
 	f.endPod("migrate", failed)
 	equal(t, "commit", first, app.waitStopped("HookFailed", "migrate").Commit)
 	f.waitValue("alarm", "1")
 	f.waitPolls(2)
 	f.wantValues(values{"cm-0": "1", "cm-1": "1", "alarm": "1"})
+	app.waitSteps("PreSync hooks Failed, backup Succeeded, migrate Failed", "Phase 0 Pending", "PostSync hooks Pending, post Pending",
+		"SyncFail hooks Succeeded, alarm Succeeded")
+	contains(t, "hawser status", f.hawser(0, "status", "app"),
+		"Failed     PreSync hooks (2)", "Failed       Pod "+f.namespace+"/migrate", "Pending    Phase 0 (1)")
 	equal(t, "runs before the resync", 1, traffic.runs("migrate"))
 
 	app.annotate(resync, "again")
@@ -179,6 +202,7 @@ func TestAHookThatNeverEndsTimesOut(t *testing.T) {
 	f.commit(numbered(1).with(files{"hook.yaml": hookPod("endless", preSync)}))
 	app := f.app("app", "timeout: 3s\nschedule: 1h")
 	app.waitStopped("HookTimeout", "endless")
+	app.waitSteps("PreSync hooks Failed, endless Running", "Phase 0 Pending")
 	f.wantValues(nil)
 
 	f.commit(files{"hook.yaml": removed})
@@ -240,7 +264,9 @@ func TestAGeneratedNameIsNewForEachRun(t *testing.T) {
 	run := func() string {
 		f.endPod("migrate-", succeeded)
 		app.waitSynced(f.head)
-		return f.wantOneGenerated("Pod", "migrate-")
+		name := f.wantOneGenerated("Pod", "migrate-")
+		app.waitSteps("PreSync hooks Succeeded, "+name+" Succeeded", "Phase 0 Succeeded")
+		return name
 	}
 	first := run()
 	f.commit(files{"cm-0.yaml": configMap("cm-0", "2")})

@@ -54,7 +54,7 @@ func TestAFailedHookRollsASpecEditBack(t *testing.T) {
 
 	app.patch("render: {values: {tag: new}}")
 	f.endPod("test", failed)
-	app.waitRolledBack("hook")
+	equal(t, "the failed hook's step", "Failed", app.waitRolledBack("hook").Steps[0].Result)
 	f.wantValues(values{"app": "old"})
 
 	// A pin gives it another chance.

@@ -157,10 +157,12 @@ func TestALatePhaseFailsTheSyncUntilItRecovers(t *testing.T) {
 	f.commit(files{"db.yaml": gate("db", "1", inPhase(1)), "web.yaml": step("web", "1", inPhase(2))})
 	app := f.app("app", "health: {timeout: 1s}\nschedule: 1h")
 	app.waitStopped("PhaseNotReady", "db")
+	app.waitSteps("Phase 1 Failed", "Phase 2 Pending")
 	f.wantValues(values{"db": "1"})
 
 	f.openGate("db", "1")
 	app.waitSynced(f.head)
+	app.waitSteps("Phase 1 Succeeded", "Phase 2 Succeeded")
 	f.wantValues(values{"db": "1", "web": "1"})
 }
 

@@ -178,6 +178,7 @@ func (e remoteFixture) checkChange() {
 
 	e.patch("Secret", "edge", fmt.Sprintf("stringData: {value: %q}", e.kubeconfigText(cluster.AgentKubeconfig())))
 	token := app.waitFailed("ClusterChanged").HeldPrune.Token
+	contains(e.t, "hawser confirm", e.hawser(2, "confirm", "app"), "they stay in the old cluster", "--token "+token)
 	app.annotate(confirmPrune, "wrong")
 	equal(e.t, "reason after a wrong token", "ClusterChanged", app.resync().synced().Reason)
 	e.wantValues(values{})

@@ -36,6 +36,7 @@ func TestStatusStaysSmallWhenHundredsOfObjectsFailDriftOrAreHeld(t *testing.T) {
 	app.waitHeld(f.commit(files{"all.yaml": removed}))
 	equal(t, "held objects", fmt.Sprint(objects), f.field("HawserApp", app.name, "status.heldPrune.count"))
 	wantSmall("are held")
+	equal(t, "objects to review", objects, strings.Count(f.hawser(2, "confirm", "app"), "\n  ConfigMap "))
 
 	app.waitSynced(f.commit(all("a: b")))
 	f.kubectl("delete", "--raw", "/api/v1/namespaces/"+f.namespace+"/configmaps")

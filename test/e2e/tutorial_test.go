@@ -168,10 +168,11 @@ func (s *tutorialShell) run(t *testing.T, step tutorialStep) string {
 var (
 	hashOrToken   = regexp.MustCompile(`\b[0-9a-f]{8,}\b`)
 	leadingAge    = regexp.MustCompile(`(?m)^(\d+[smh])+ `)
+	dateAndTime   = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`)
 	columnPadding = regexp.MustCompile(`(\S) {2,}`)
 )
 
-// maskTutorialOutput hides what differs from run to run: commit hashes, tokens, ages, and so the widths of columns.
+// maskTutorialOutput hides what differs from run to run: commit hashes, tokens, ages, times, and so the widths of columns.
 // Hashes and tokens are numbered as they first appear, so the page must name the same commit wherever the product does.
 // It takes those of the earlier steps, and returns them with the new ones added.
 func maskTutorialOutput(output string, earlier []string) (masked string, ids []string) {
@@ -183,5 +184,6 @@ func maskTutorialOutput(output string, earlier []string) (masked string, ids []s
 		return fmt.Sprintf("<id %d>", slices.Index(ids, id))
 	})
 	masked = leadingAge.ReplaceAllString(masked, "<age> ")
+	masked = dateAndTime.ReplaceAllString(masked, "<time>")
 	return columnPadding.ReplaceAllString(masked, "$1  "), ids
 }

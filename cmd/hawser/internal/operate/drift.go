@@ -62,11 +62,11 @@ func Repaired(correction *v1alpha1.Correction) []DriftedField {
 	if correction == nil {
 		return nil
 	}
-	return reportedFields(correction.Drift)
+	return ReportedFields(correction.Drift)
 }
 
-// reportedFields returns what status says of each field.
-func reportedFields(drift v1alpha1.Drift) (all []DriftedField) {
+// ReportedFields returns what status says of each field, which is all but its live value.
+func ReportedFields(drift v1alpha1.Drift) (all []DriftedField) {
 	for i, path := range drift.Fields {
 		field := DriftedField{Path: path, Wanted: redact.Mask}
 		if i < len(drift.Wanted) && !isSecret(drift) {
@@ -104,7 +104,7 @@ func readDrifted(ctx context.Context, target func() (*kube.Client, error), drift
 
 // masked shows no value, not even of a field that was added: it may be a copy of a secret.
 func masked(drift v1alpha1.Drift) []DriftedField {
-	all := reportedFields(drift)
+	all := ReportedFields(drift)
 	for i := range all {
 		all[i].Wanted = redact.Mask
 		all[i].Live = redact.Mask
@@ -115,7 +115,7 @@ func masked(drift v1alpha1.Drift) []DriftedField {
 // withLiveValues pairs each field's applied value with its live one. It masks the live value wherever the applied one is masked,
 // since the two may be nearly the same.
 func withLiveValues(drift v1alpha1.Drift, live fields.Tree) []DriftedField {
-	all := reportedFields(drift)
+	all := ReportedFields(drift)
 	for i, field := range all {
 		all[i].Live = redact.Mask
 		if field.Wanted != redact.Mask {
