@@ -28,6 +28,7 @@
 //	previewer         preview.go     stands in for batchWriter in a dry run
 //	batchWriter       batch.go       dry-runs, records and writes many objects
 //	dryRunner         dryrun.go      checks one object, and finds out how to write it
+//	stepReporter      progress.go    tells OnSteps how far the phases and hooks have come
 //	holdKeeper        hold.go        holds and their tokens
 //	waiter            wait.go        waits for readiness, or returns ErrWaiting
 //	resolver          resolve.go     manifests to items with an identity and a digest
@@ -45,6 +46,7 @@
 //	steps.go        the steps of a sync: hooks, phases and dependencies
 //	stages.go       the stages of a step: which kinds are written first
 //	fieldowner.go   whose objects and fields are whose
+//	difference.go   who wrote each field of a drift
 //	body.go         what is sent for an object
 //	podspec.go      what server-side apply gets wrong in a Pod's spec
 //	pruneplan.go    what happens to each object that has left the set

@@ -100,7 +100,8 @@ func TestEachDifferenceIsReportedOnceWithItsOwnManager(t *testing.T) {
 		return len(s.Drift) == 2 && slices.ContainsFunc(s.Drift, func(d drift) bool { return slices.Contains(d.Managers, "kubectl-bob") })
 	})
 	got := s.Drift[slices.IndexFunc(s.Drift, func(d drift) bool { return d.Name == "web" })]
-	equal(t, "fields", []string{containers + "/0", containers + "/1/env/-", containers + "/1/env/0/value", containers + "/1/env/1"}, got.Fields)
+	const env = containers + "/1/env"
+	equal(t, "fields", []string{containers + "/0", env + "/-", env + "/0/value", env + "/1"}, got.Fields)
 	equal(t, "managers", []string{"kubectl-bob", "", "rival", "kubectl-ann"}, got.Managers)
 	equal(t, "wanted", []string{"", `{"name":"A","value":"a"}`, `"b"`, ""}, got.Wanted)
 	contains(t, "hawser inspect", f.hawser(0, "inspect", "app"), `/1/env/0/value: wanted "b", found "edited" (rival)`,
@@ -159,11 +160,13 @@ func TestReportModeReportsButDoesNotRepair(t *testing.T) {
 	check(t, err)
 	equal(t, "drift", drift{
 		Kind: "ConfigMap", Namespace: f.namespace, Name: "cm-0",
-		Fields: []string{"/data/a.b", "/data/value"}, Manager: person, Since: since,
+		Fields: []string{"/data/a.b", "/data/value"}, FieldCount: 2, Wanted: []string{"", `"1"`},
+		Managers: []string{person, person}, Manager: person, Since: since,
 	}, got["cm-0"])
 	equal(t, "drift", drift{
 		Group: "apps", Kind: "Deployment", Namespace: f.namespace, Name: "web",
-		Fields: []string{"/spec/template/spec/containers/0/image"}, Manager: "kubectl-set", Since: got["web"].Since,
+		Fields: []string{"/spec/template/spec/containers/0/image"}, FieldCount: 1, Wanted: []string{`"web:1"`},
+		Managers: []string{"kubectl-set"}, Manager: "kubectl-set", Since: got["web"].Since,
 	}, got["web"])
 	app.waitEvent("Warning DriftDetected", "cm-0", "/data/value", person)
 	app.waitMetric(2, "hawser_app_drifted_objects")

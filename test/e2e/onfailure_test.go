@@ -54,7 +54,8 @@ func TestAFailedHookRollsASpecEditBack(t *testing.T) {
 
 	app.patch("render: {values: {tag: new}}")
 	f.endPod("test", failed)
-	equal(t, "the failed hook's step", "Failed", app.waitRolledBack("hook").Steps[0].Result)
+	app.waitRolledBack("hook")
+	app.waitSteps("Phase 0 Succeeded", "PostSync hooks Failed, test Failed")
 	f.wantValues(values{"app": "old"})
 
 	// A pin gives it another chance.
