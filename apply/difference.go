@@ -38,8 +38,9 @@ func (o *fieldOwner) describe(drift *Drift, it *item, live *liveObject, places [
 
 	for _, field := range slices.Compact(all) {
 		last := lastWriter(writers, live, field.inLive)
+		difference := Difference{InManifest: string(field.inManifest), Manager: last.manager, Time: last.time}
 		drift.Fields = append(drift.Fields, string(field.inLive))
-		drift.Differences = append(drift.Differences, Difference{InManifest: string(field.inManifest), Manager: last.manager, Time: last.time})
+		drift.Differences = append(drift.Differences, difference)
 		if last.manager != "" && !last.time.Before(drift.Time) {
 			drift.Manager = last.manager
 			drift.Time = last.time
@@ -59,7 +60,8 @@ func (o *fieldOwner) otherWriters(live *liveObject) (writers []fieldWriter) {
 		if o.isOwn(entry) || entry.Subresource == "status" {
 			continue
 		}
-		writer := fieldWriter{manager: entry.Manager, wrote: live.managedFields.Of(func(other *fields.Entry) bool { return other == entry })}
+		wrote := live.managedFields.Of(func(other *fields.Entry) bool { return other == entry })
+		writer := fieldWriter{manager: entry.Manager, wrote: wrote}
 		if entry.Time != nil {
 			writer.time = entry.Time.Time
 		}

@@ -168,7 +168,8 @@ type Drift struct {
 
 	// Missing is true if the object was deleted.
 	Missing bool `json:"missing,omitempty"`
-	// Fields are the JSON pointers, into the live object, of the first fields that differ. An item that a list has lost is at its index "-".
+	// Fields are the JSON pointers, into the live object, of the first fields that differ.
+	// An item that a list has lost has the index "-".
 	Fields []string `json:"fields,omitempty"`
 	// FieldCount counts all of them.
 	FieldCount int32 `json:"fieldCount,omitempty"`

@@ -34,18 +34,21 @@ func TestListsAreComparedByTheirMergeKeys(t *testing.T) {
 		// want has the pointers into a and into b of each difference.
 		want []string
 	}{
-		"the same":          {"env: [{name: a}]", "env: [{name: a}]", nil},
-		"an item inserted":  {"env: [{name: x}, {name: a}, {name: b}]", "env: [{name: a}, {name: b}]", []string{"/env/0 /env/-"}},
-		"an item removed":   {"env: [{name: b}]", "env: [{name: a}, {name: b}]", []string{"/env/- /env/0"}},
-		"the only item":     {"{}", "env: [{name: a}]", []string{"/env/- /env/0"}},
-		"an item replaced":  {"env: [{name: x}]", "env: [{name: a}]", []string{"/env/0 /env/-", "/env/- /env/0"}},
-		"moved and changed": {"env: [{name: x}, {name: a, v: 1}]", "env: [{name: a, v: 2}]", []string{"/env/0 /env/-", "/env/1/v /env/0/v"}},
-		"another order":     {"env: [{name: b}, {name: a}]", "env: [{name: a}, {name: b}]", []string{"/env /env"}},
+		"the same":         {"env: [{name: a}]", "env: [{name: a}]", nil},
+		"an item inserted": {"env: [{name: x}, {name: a}, {name: b}]", "env: [{name: a}, {name: b}]", []string{"/env/0 /env/-"}},
+		"an item removed":  {"env: [{name: b}]", "env: [{name: a}, {name: b}]", []string{"/env/- /env/0"}},
+		"the only item":    {"{}", "env: [{name: a}]", []string{"/env/- /env/0"}},
+		"an item replaced": {"env: [{name: x}]", "env: [{name: a}]", []string{"/env/0 /env/-", "/env/- /env/0"}},
+		"moved and changed": {
+			"env: [{name: x}, {name: a, v: 1}]", "env: [{name: a, v: 2}]", []string{"/env/0 /env/-", "/env/1/v /env/0/v"},
+		},
+		"another order": {"env: [{name: b}, {name: a}]", "env: [{name: a}, {name: b}]", []string{"/env /env"}},
 		"two keys, nested": {
-			"env: [{name: a, ports: [{port: 1, protocol: UDP}, {port: 1, protocol: TCP}]}]", "env: [{name: a, ports: [{port: 1, protocol: TCP}]}]",
+			"env: [{name: a, ports: [{port: 1, protocol: UDP}, {port: 1, protocol: TCP}]}]",
+			"env: [{name: a, ports: [{port: 1, protocol: TCP}]}]",
 			[]string{"/env/0/ports/0 /env/0/ports/-"},
 		},
-		"a key twice":           {"env: [{name: a}, {name: a, v: 1}]", "env: [{name: a}, {name: b, v: 1}]", []string{"/env/1/name /env/1/name"}},
+		"a key twice":           {"env: [{name: a}, {name: a}]", "env: [{name: a}, {name: b}]", []string{"/env/1/name /env/1/name"}},
 		"a set":                 {"tags: [x, a]", "tags: [a]", []string{"/tags/0 /tags/-"}},
 		"an atomic list":        {"args: [a, x]", "args: [a, b]", []string{"/args/1 /args/1"}},
 		"one of another length": {"args: [x, a]", "args: [a]", []string{"/args /args"}},

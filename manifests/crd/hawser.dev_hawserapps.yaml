@@ -1149,9 +1149,9 @@ spec:
                       format: int32
                       type: integer
                     fields:
-                      description: Fields are the JSON pointers, into the live object,
-                        of the first fields that differ. An item that a list has lost
-                        is at its index "-".
+                      description: |-
+                        Fields are the JSON pointers, into the live object, of the first fields that differ.
+                        An item that a list has lost has the index "-".
                       items:
                         type: string
                       type: array
@@ -1363,9 +1363,9 @@ spec:
                     format: int32
                     type: integer
                   fields:
-                    description: Fields are the JSON pointers, into the live object,
-                      of the first fields that differ. An item that a list has lost
-                      is at its index "-".
+                    description: |-
+                      Fields are the JSON pointers, into the live object, of the first fields that differ.
+                      An item that a list has lost has the index "-".
                     items:
                       type: string
                     type: array

@@ -372,6 +372,19 @@ func TestDriftInASecretShowsNoValue(t *testing.T) {
 	}
 }
 
+func TestDriftInAChartThatGeneratesAPasswordShowsNoValue(t *testing.T) {
+	f := parallel(t)
+	app := f.syncedApp(files{"Chart.yaml": chartFile("1.0.0"), "templates/db.yaml": chartValue("db", "randAlphaNum 16")}, reportOnly)
+	password := f.values()["db"]
+
+	f.edit("ConfigMap", "db", fmt.Sprintf("data: {value: %s-edited, copy: %[1]q}", password))
+
+	equal(t, "fields", []string{"/data/copy", "/data/value"}, app.waitDrift("db")["db"].Fields)
+	shown := fmt.Sprint(app.status(), f.hawser(0, "status", "app"), f.hawser(0, "inspect", "app"))
+	contains(t, "status and inspect", shown, "/data/value: wanted ***, found ***")
+	lacks(t, "status and inspect", shown, password)
+}
+
 func TestARepairThatFailsIsReportedAndTriedAgain(t *testing.T) {
 	f := parallel(t)
 	app := f.syncedApp(numbered(2), "")

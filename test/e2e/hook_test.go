@@ -91,7 +91,8 @@ func TestHooksRunAroundTheSyncOnceForAChange(t *testing.T) {
 			app := f.app("app", "")
 			f.endPod("pre", running)
 			app.waitStopped("Waiting", "pre")
-			app.waitSteps("PreSync hooks Running, pre Running", "Phase -5 Pending", "Phase 0 Pending", "PostSync hooks Pending, post Pending")
+			app.waitSteps("PreSync hooks Running, pre Running", "Phase -5 Pending", "Phase 0 Pending",
+				"PostSync hooks Pending, post Pending")
 			f.waitPolls(1)
 			f.wantValues(nil)
 			f.endPod("pre", succeeded)

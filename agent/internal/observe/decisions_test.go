@@ -202,6 +202,7 @@ func TestAFailedComparisonKeepsTheDriftAndBacksOff(t *testing.T) {
 
 func TestWantedValuesNeverShowASecret(t *testing.T) {
 	manifest := []byte(`{"data": {"a": "1"}}`)
+	differences := []apply.Difference{{InManifest: "/data/a"}, {InManifest: "/data/added"}}
 	for name, c := range map[string]struct {
 		kind           string
 		mayHoldSecrets bool
@@ -211,7 +212,7 @@ func TestWantedValuesNeverShowASecret(t *testing.T) {
 		"one with secret input": {"ConfigMap", true, []string{"***", ""}},
 		"a Secret":              {"Secret", false, []string{"***", "***"}},
 	} {
-		drift := apply.Drift{Ref: apply.Ref{Kind: c.kind}, Differences: []apply.Difference{{InManifest: "/data/a"}, {InManifest: "/data/added"}}}
+		drift := apply.Drift{Ref: apply.Ref{Kind: c.kind}, Differences: differences}
 		if diff := cmp.Diff(c.want, wantedValues(manifest, drift, c.mayHoldSecrets)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}

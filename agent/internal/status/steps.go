@@ -50,7 +50,8 @@ func convertSteps(steps []apply.Step) (converted []v1alpha1.Step) {
 	for _, step := range steps {
 		next := v1alpha1.Step{Name: step.Name, Result: v1alpha1.StepResult(step.State), Objects: int32(step.Objects)}
 		for _, hook := range step.Hooks {
-			next.Hooks = append(next.Hooks, v1alpha1.HookRun{ObjectRef: v1alpha1.ObjectRef(hook.Ref), Result: v1alpha1.StepResult(hook.State)})
+			run := v1alpha1.HookRun{ObjectRef: v1alpha1.ObjectRef(hook.Ref), Result: v1alpha1.StepResult(hook.State)}
+			next.Hooks = append(next.Hooks, run)
 		}
 		converted = append(converted, next)
 	}

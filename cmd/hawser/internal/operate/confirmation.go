@@ -77,8 +77,8 @@ func pruneConfirmation(app *v1alpha1.HawserApp, held *v1alpha1.HeldPrune) *Confi
 		Count:    int(held.Count),
 	}
 	if named := len(confirmation.Objects); named < confirmation.Count {
-		confirmation.Reason += fmt.Sprintf(" The App's status names only the first %d of the %d objects. The other %d would be deleted too.",
-			named, confirmation.Count, confirmation.Count-named)
+		confirmation.Reason += fmt.Sprintf(" The App's status names only the first %d objects. The other %d would be deleted too.",
+			named, confirmation.Count-named)
 	}
 	return confirmation
 }
