@@ -32,7 +32,7 @@ func (r *reconciler) recordResult(ctx context.Context, job syncJob, result statu
 	result = r.partial.Add(result)
 	r.countAndLog(result)
 	if result.Waits() && job.gitIsDown() {
-		r.status.RecordSteps(result)
+		r.status.Steps().Record(result)
 		return // The rest of status goes on showing the outage.
 	}
 	state, _ := r.inventory.Load(ctx) // Without it, status keeps what it said of the objects.

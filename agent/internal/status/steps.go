@@ -14,36 +14,42 @@ const (
 	maxHooks = 30
 )
 
-// RecordSteps shows the steps of a sync that has ended. It must run while status still has the commit and the digest of the sync before.
-func (b *Builder) RecordSteps(result SyncResult) {
-	s := &b.status
+// Steps is the part of a status that tells of a sync's phases and hooks.
+type Steps struct{ status *v1alpha1.Status }
+
+// Steps returns that part of the status.
+func (b *Builder) Steps() Steps { return Steps{status: &b.status} }
+
+// Record shows the steps of a sync that has ended. It must run while status still has the commit and the digest of the sync before.
+func (p Steps) Record(result SyncResult) {
+	s := p.status
 	switch {
 	case result.Digest == "": // It has ended before it came to the objects.
-		b.dropStepsUnlessOf(result.Commit)
+		p.dropUnlessOf(result.Commit)
 	case result.Err == nil && result.Digest == s.Digest && len(s.Steps) > 0 && resultOf(s.Steps) == v1alpha1.StepSucceeded:
 		// It had nothing to do, so the steps that brought these objects say more, and need no write.
 	default:
-		b.setSteps(result.Steps)
+		p.set(result.Steps)
 	}
 }
 
-// dropStepsUnlessOf drops the steps once a sync is about another commit. That of a sync which has none, as while Git is down, is "".
-func (b *Builder) dropStepsUnlessOf(commit string) {
-	if commit != "" && commit != b.status.AttemptedCommit {
-		b.setSteps(nil)
+// dropUnlessOf drops the steps once a sync is about another commit. That of a sync which has none, as while Git is down, is "".
+func (p Steps) dropUnlessOf(commit string) {
+	if commit != "" && commit != p.status.AttemptedCommit {
+		p.set(nil)
 	}
 }
 
-// setSteps keeps the hook that an App was rolled back for, since its log has the cause.
-func (b *Builder) setSteps(steps []apply.Step) {
-	hasFailedHook := slices.ContainsFunc(b.status.Steps, func(step v1alpha1.Step) bool {
+// set keeps the hook that an App was rolled back for, since its log has the cause.
+func (p Steps) set(steps []apply.Step) {
+	hasFailedHook := slices.ContainsFunc(p.status.Steps, func(step v1alpha1.Step) bool {
 		return len(step.Hooks) > 0 && step.Result == v1alpha1.StepFailed
 	})
 	runsHooks := slices.ContainsFunc(steps, func(step apply.Step) bool { return len(step.Hooks) > 0 })
-	if b.status.RolledBack != nil && hasFailedHook && !runsHooks {
+	if p.status.RolledBack != nil && hasFailedHook && !runsHooks {
 		return
 	}
-	b.status.Steps = limitHooks(limitSteps(convertSteps(steps)))
+	p.status.Steps = limitHooks(limitSteps(convertSteps(steps)))
 }
 
 func convertSteps(steps []apply.Step) (converted []v1alpha1.Step) {

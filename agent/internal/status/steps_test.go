@@ -83,7 +83,7 @@ func TestOfTooManyStepsAndHooksTheFailedOneIsKept(t *testing.T) {
 		steps[failing].State = apply.StepFailed
 		steps[failing].Hooks[hooksEach-1] = apply.HookRun{Ref: web, State: apply.StepFailed}
 
-		shown := build(func(b *Builder) { b.setSteps(steps) }).Status().Steps
+		shown := build(func(b *Builder) { b.Steps().set(steps) }).Status().Steps
 		var objects, hooks int
 		var failed []string
 		for _, step := range shown {

@@ -88,9 +88,9 @@ func (b *Builder) SetProgress(p Progress) {
 	running.Total = p.Total
 	b.status.Stages = stages
 	if p.Steps != nil {
-		b.setSteps(p.Steps)
+		b.Steps().set(p.Steps)
 	} else {
-		b.dropStepsUnlessOf(p.Commit)
+		b.Steps().dropUnlessOf(p.Commit)
 	}
 	b.setSummary(summary{reconciling, reasonProgressing, "syncing " + revision.ShortCommit(p.Commit)})
 }

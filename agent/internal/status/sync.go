@@ -44,7 +44,7 @@ func (b *Builder) RecordSync(result SyncResult, state *inventory.State) {
 	}
 	b.Release().noteRollout(result)
 	b.Release().noteSlot(result)
-	b.RecordSteps(result)
+	b.Steps().Record(result)
 	s.AttemptedCommit = cmp.Or(result.Commit, s.AttemptedCommit)
 	if state != nil {
 		b.setKindsAndNamespaces(state)
