@@ -7,6 +7,7 @@ import (
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/internal/appsource"
 	"hawser.dev/hawser/internal/reason"
+	"hawser.dev/hawser/internal/rollout"
 )
 
 var (
@@ -30,26 +31,9 @@ func (s appSeries) release() {
 	}
 	s.gauge(waitingDesc, boolValue(why.Action() == reason.Gate))
 	s.gauge(planDesc, planned)
-	s.gauge(haltedDesc, boolValue(isHalted(s.app)))
+	s.gauge(haltedDesc, boolValue(rollout.IsHalted(s.app)))
 	s.gauge(rolledBackDesc, boolValue(status.RolledBack != nil || why == reason.RolledBack))
 	s.gauge(pinnedDesc, pinned)
-}
-
-// isHalted reports whether a change that the App has begun, or the rollout of its group, needs a fix or a person to go on.
-func isHalted(app *v1alpha1.HawserApp) bool {
-	status := &app.Status
-	holdsSlot := status.Promotion != nil && status.Promotion.Slot != nil && status.Promotion.Slot.State == v1alpha1.SlotHeld
-	if holdsSlot && (status.RolledBack != nil || status.Pinned || app.Suspended()) {
-		return true
-	}
-	if !holdsSlot && (status.Rollout == nil || app.Suspended()) {
-		return false
-	}
-	synced, healthy := condition(status, v1alpha1.ConditionSynced), condition(status, v1alpha1.ConditionHealthy)
-	why := reason.Reason(synced.Reason)
-	syncFails := synced.Status == metav1.ConditionFalse && !why.Waits() && why != reason.RolledBack
-	objectsFail := healthy.Status == metav1.ConditionFalse && status.Health != v1alpha1.HealthUpdating
-	return syncFails || objectsFail || healthy.Status == metav1.ConditionUnknown
 }
 
 func condition(status *v1alpha1.Status, kind string) metav1.Condition {
