@@ -19,11 +19,15 @@ STEPS ?= 1000
 REPLICAS ?= 3
 BENCH ?= Default
 BENCHFLAGS ?=
+BIOMEFLAGS ?=
 
 CONTROLLER_GEN_VERSION := 0.23.0
 GOLANGCI_LINT_VERSION := 2.12.2
+BIOME_VERSION := 2.4.10
+TYPESCRIPT_VERSION := 5.9.3
 CONTROLLER_GEN := bin/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+PAGE_LINTERS := bin/page-linters-$(BIOME_VERSION)-$(TYPESCRIPT_VERSION)/bin
 
 STAMP = -X hawser.dev/hawser/internal/version.release=$(VERSION)
 # The race detector needs cgo, and cgo needs a C compiler.
@@ -31,7 +35,7 @@ HAS_CC = $(shell command -v $(firstword $(shell go env CC)))
 
 export CGO_ENABLED := 0
 
-.PHONY: help build test test-pods soak bench lint generate demo tools control-plane image push deploy dist
+.PHONY: help build test test-pods soak bench lint lint-page generate demo tools control-plane image push deploy dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -66,10 +70,14 @@ bench: control-plane ## Measure the agent (BENCH=Growth/mono and BENCHFLAGS='-gr
 # The linter's cache is this checkout's own. It holds absolute paths, and findings that another checkout has left there
 # are matched against that one's files: once those are gone, no exclusion applies.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
-lint: $(GOLANGCI_LINT) ## Compile, vet and lint
+lint: $(GOLANGCI_LINT) lint-page ## Compile, vet and lint
 	go build $(PKG)
 	go vet -tags pods $(PKG)
 	$(GOLANGCI_LINT) run --allow-serial-runners $(PKG)
+
+lint-page: export PATH := $(CURDIR)/$(PAGE_LINTERS):$(PATH)
+lint-page: $(PAGE_LINTERS)/biome ## Lint the web page's code, and check its types (BIOMEFLAGS=--write formats it)
+	cd cmd/hawser/internal/ui && biome check --error-on-warnings $(BIOMEFLAGS) && node $(CURDIR)/$(PAGE_LINTERS)/../lib/node_modules/typescript/bin/tsc
 
 generate: $(CONTROLLER_GEN) ## Regenerate the CRD, the deep-copy code, the PrometheusRule and docs/reference/commands.md
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=manifests/crd
@@ -128,4 +136,11 @@ ifneq ($(shell command -v micromamba),)
 	micromamba create --yes --quiet --prefix '$(CURDIR)/$(@D:/bin=)' --override-channels --channel conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION)
 else
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
+endif
+
+$(PAGE_LINTERS)/biome:
+ifneq ($(shell command -v micromamba),)
+	micromamba create --yes --quiet --prefix '$(CURDIR)/$(@D:/bin=)' --override-channels --channel conda-forge biome=$(BIOME_VERSION) typescript=$(TYPESCRIPT_VERSION)
+else
+	npm install --global --prefix '$(CURDIR)/$(@D:/bin=)' @biomejs/biome@$(BIOME_VERSION) typescript@$(TYPESCRIPT_VERSION)
 endif

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for a kubeconfig with auth-provider: oidc
@@ -31,6 +32,8 @@ type session struct {
 	client    *kube.Client
 	config    *rest.Config
 	namespace string
+	// context is empty if there is no kubeconfig, as in a Pod.
+	context string
 }
 
 // connect loads the kubeconfig and builds a client. It sends no request.
@@ -47,6 +50,8 @@ func (f *clusterFlags) connect() (s session, err error) {
 	if err != nil {
 		return s, fmt.Errorf("find the cluster: %w", err)
 	}
+	kubeconfig, _ := loader.RawConfig() // It has been loaded without error.
+	s.context = cmp.Or(f.context, kubeconfig.CurrentContext)
 	s.config.UserAgent = "hawser-cli/" + version.String()
 	s.client, err = kube.Connect(s.config)
 	return s, err

@@ -68,6 +68,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newAgentCommand())
 	root.AddCommand(newRenderCommand())
 	root.AddCommand(newHealthCommand())
+	root.AddCommand(newOverviewCommand())
 	root.AddCommand(newStatusCommand())
 	root.AddCommand(newInspectCommand())
 	root.AddCommand(newLogsCommand())

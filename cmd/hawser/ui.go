@@ -13,7 +13,8 @@ func newUICommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ui",
 		Short: "Serve a page that shows the Apps",
-		Long: `Serve a page on 127.0.0.1 that shows the Apps, and print its address.
+		Long: `Serve a page on 127.0.0.1, and print its address. It shows what needs a person, and
+each App's objects, logs, Events, diffs and history.
 
 The page acts as you, so keep the address to yourself. It shows the Apps of all
 namespaces, or of one if you may not list them all.`,
@@ -27,7 +28,12 @@ namespaces, or of one if you may not list them all.`,
 		if err != nil {
 			return err
 		}
-		opts := ui.Options{Namespace: s.namespace, Port: *port}
+		differ, done, err := newDiffer(s.client)
+		if err != nil {
+			return err
+		}
+		defer done()
+		opts := ui.Options{Context: s.context, Namespace: s.namespace, Port: *port, Differ: differ}
 		if server, err := url.Parse(s.config.Host); err == nil {
 			opts.Cluster = server.Host
 		}

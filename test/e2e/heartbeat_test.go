@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
+	"hawser.dev/hawser/internal/testenv/browser"
 )
 
 // hawserOutput runs a command in the fixture's namespace, and returns all that it prints, with its exit status.
@@ -58,10 +58,11 @@ func TestAReaderOfAppsIsToldThatNoAgentIsRunning(t *testing.T) {
 	contains(t, "the App's page", uiWant(t, http.StatusOK, http.MethodGet, page+"api/apps/"+f.namespace+"/app", nil), `"state":"NoAgent"`)
 
 	t.Run("in a browser", func(t *testing.T) {
-		tab := uiOpenBrowser(t)
-		tab.do(chromedp.Navigate(page))
-		tab.waitText("#broken", noAgent)
-		tab.waitText("#apps", "NoAgent")
+		tab := browser.Open(t, *waitTimeout)
+		tab.Go(page)
+		tab.WaitText("#broken", noAgent)
+		tab.WaitText("#apps", "NoAgent", "Unknown")
+		tab.WaitText("#concerns", "app has no agent")
 	})
 
 	out := f.hawserOutput(cluster.Kubeconfig, "rollback app --timeout 1ms")

@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
-
 	"hawser.dev/hawser/internal/testenv/chartserver"
 )
 
@@ -84,32 +82,4 @@ func TestStatusSaysWhatAReleaseWaitsFor(t *testing.T) {
 	contains(t, "staging", f.hawser(0, "status", "staging"), "RolledBack", "commit a fix", "rolled back to revision "+good+" at")
 	history := strings.Join(strings.Fields(f.hawser(0, "history", "staging")), " ")
 	contains(t, "its history", history, good+" RolledBack Ready 1 updated", "Succeeded Degraded 1 updated")
-}
-
-func TestThePageApprovesThePlanThatItShows(t *testing.T) {
-	f := parallel(t)
-	tab := uiOpenBrowser(t)
-	app := f.approvedApp(files{"a.yaml": configMap("a", "1"), "b.yaml": configMap("b", "1")}, "")
-	tab.do(chromedp.Navigate(uiServe(t, cluster.Kubeconfig) + "#" + f.namespace + "/app"))
-	tab.waitText("#overview", app.status().Revision)
-
-	f.commit(files{"a.yaml": configMap("a", "2")})
-	shown := app.waitPlan().Token
-	tab.waitText("#plan", shown, "Update")
-	tab.click("#approve")
-	tab.waitText("dialog[open]", shown, "Update", f.namespace+"/a")
-
-	// The plan changes while the dialog is open.
-	f.commit(files{"b.yaml": removed})
-	tab.waitText("#plan", app.waitPlan().Token, "Delete")
-	tab.click("#yes")
-	tab.waitText("#notice", "nothing was approved")
-	f.wantValues(values{"a": "1", "b": "1"})
-
-	tab.click("#approve")
-	tab.waitText("dialog[open]", "Delete", f.namespace+"/b")
-	tab.click("#yes")
-	tab.waitText("#notice", "Approved", "1 updated, 1 deleted")
-	f.wantValues(values{"a": "2"})
-	tab.waitText("#history", app.status().Revision, "Ready")
 }

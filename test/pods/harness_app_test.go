@@ -138,7 +138,7 @@ func (a *app) waitReady() {
 func (a *app) resync() {
 	a.t.Helper()
 	token := newName("resync")
-	kubectl(a.t, "--namespace", agentNamespace, "annotate", "--overwrite", "hawserapp", a.name, "hawser.dev/resync="+token)
+	a.annotate("hawser.dev/resync=" + token)
 	a.wait("a handled resync", func(s v1alpha1.Status) bool { return s.LastHandledResync == token })
 }
 

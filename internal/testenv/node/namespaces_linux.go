@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -91,6 +92,11 @@ func maskKernelSettings() error {
 func setUpNetwork() error {
 	if err := syscall.Sethostname([]byte(Name)); err != nil {
 		return fmt.Errorf("set the host name: %w", err)
+	}
+	// With IPv6, each new Pod gives this namespace one more address, at which Chromium drops all its requests.
+	err := os.WriteFile("/proc/sys/net/ipv6/conf/default/disable_ipv6", []byte("1"), 0o644)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("turn IPv6 off in the node's network namespace: %w", err)
 	}
 	for _, args := range [][]string{
 		{"ip", "link", "set", "lo", "up"},

@@ -4,6 +4,7 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,7 +75,7 @@ func Summarize(app *v1alpha1.HawserApp) *App {
 		Revision:     app.Status.Revision,
 		Chart:        operate.DescribeChart(app.Status.Chart),
 		Repository:   source.Redact(appsource.Of(app).URL),
-		Labels:       app.Labels,
+		Labels:       maps.Clone(app.Labels),
 		Parent:       parentOf(app),
 		AgentNote:    operate.AgentNote(app),
 		namespace:    app.Namespace,
@@ -83,6 +84,7 @@ func Summarize(app *v1alpha1.HawserApp) *App {
 		dependencies: awaitedDependencies(app),
 		promotion:    app.Spec.Promotion,
 	}
+	delete(a.Labels, ownership.AppLabel) // It is a hash that stands for the parent.
 	if app.Status.DriftCount > 0 {
 		a.Flags = append(a.Flags, "Drifted")
 	}
@@ -93,7 +95,7 @@ func Summarize(app *v1alpha1.HawserApp) *App {
 		a.Cluster = keyOf(app.Namespace, ref.Name)
 	}
 	if reason.Reason(a.Sync).Action() == reason.Gate {
-		a.Waits = operate.Condition(app, v1alpha1.ConditionSynced).Message
+		a.Waits = describeWait(app)
 		a.Until = endOfWait(&app.Status)
 	}
 	return a
@@ -134,6 +136,14 @@ func parentOf(app *v1alpha1.HawserApp) string {
 		return ""
 	}
 	return keyOf(owner.Namespace, owner.Name)
+}
+
+func describeWait(app *v1alpha1.HawserApp) string {
+	synced := operate.Condition(app, v1alpha1.ConditionSynced)
+	if plan := app.Status.Plan; plan != nil && synced.Reason == string(reason.AwaitingApproval) {
+		return "a person has to approve " + operate.DescribePlan(plan)
+	}
+	return synced.Message
 }
 
 func endOfWait(s *v1alpha1.Status) time.Time {

@@ -29,11 +29,11 @@ type Concern struct {
 }
 
 func concerns(x *index) []*Concern {
-	t := &tracer{index: x, ofApp: map[*App]*problem{}, ofSelection: map[string]*problem{}}
+	t := &tracer{index: x, ofApp: map[*App]trace{}, ofSelection: map[string]*problem{}}
 	byID := map[string]*Concern{}
 	all := []*Concern{}
 	for _, app := range x.sorted {
-		for _, p := range t.ownProblems(app) {
+		for _, p := range t.trace(app).own {
 			id := p.id()
 			if byID[id] == nil {
 				byID[id] = &Concern{ID: id, Kind: p.kind, Reason: p.reason, Message: p.message}
@@ -43,7 +43,7 @@ func concerns(x *index) []*Concern {
 		}
 	}
 	for _, app := range x.sorted {
-		if p := t.blocking(app); p != nil && byID[p.id()] != nil {
+		if p := t.trace(app).blocking; p != nil {
 			byID[p.id()].addWaiting(app)
 		}
 	}
@@ -79,38 +79,57 @@ func compareKinds(a, b Kind) int {
 	return cmp.Compare(slices.Index(worstFirst, a), slices.Index(worstFirst, b))
 }
 
+// A trace is what is found of one App.
+type trace struct {
+	// own leaves out a parent's failure that is only the echo of a child's.
+	own []problem
+	// blocking is the worst problem of another App that holds this one up, or nil.
+	blocking *problem
+}
+
+// origin returns the worst problem that keeps the App from getting on, be it its own or another's. Drift holds nobody up.
+func (t trace) origin() *problem {
+	found := t.blocking
+	for _, p := range t.own {
+		if p.kind != Drifted {
+			found = worse(found, &p)
+		}
+	}
+	return found
+}
+
 // A tracer follows what Apps wait for, to the problem where it all begins.
 type tracer struct {
 	*index
-	// ofApp and ofSelection remember answers. An entry is nil while it is being worked out, which ends a cycle.
-	ofApp       map[*App]*problem
+	// ofApp and ofSelection remember answers. An entry is empty while it is being worked out, which ends a cycle.
+	ofApp       map[*App]trace
 	ofSelection map[string]*problem
 }
 
-// ownProblems leaves out a parent's failure that is only the echo of a child's.
-func (t *tracer) ownProblems(app *App) []problem {
-	if t.originAmongUnready(app.children) == nil {
-		return app.problems
+func (t *tracer) trace(app *App) trace {
+	if known, ok := t.ofApp[app]; ok {
+		return known
 	}
-	isEcho := func(p problem) bool { return p.kind == Unhealthy || p.reason == string(reason.PhaseNotReady) }
-	return slices.DeleteFunc(slices.Clone(app.problems), isEcho)
-}
-
-// blocking returns the worst problem of another App that holds this one up, or nil.
-func (t *tracer) blocking(app *App) *problem {
-	found := t.originAmongUnready(slices.Concat(app.children, app.dependencies))
+	t.ofApp[app] = trace{}
+	found := trace{own: app.problems, blocking: t.originAmongUnready(app.children)}
+	if found.blocking != nil {
+		isEcho := func(p problem) bool { return p.kind == Unhealthy || p.reason == string(reason.PhaseNotReady) }
+		found.own = slices.DeleteFunc(slices.Clone(app.problems), isEcho)
+	}
+	found.blocking = worse(found.blocking, t.originAmongUnready(app.dependencies))
 	if app.Sync == string(reason.AwaitingPromotion) {
 		for _, upstream := range t.upstreams(app) {
-			found = worse(found, t.originAmong(upstream))
+			found.blocking = worse(found.blocking, t.originAmong(upstream))
 		}
 	}
+	t.ofApp[app] = found
 	return found
 }
 
 func (t *tracer) originAmongUnready(keys []string) (found *problem) {
 	for _, key := range keys {
 		if other := t.byKey[key]; other != nil && other.State != operate.StateReady {
-			found = worse(found, t.origin(other))
+			found = worse(found, t.trace(other).origin())
 		}
 	}
 	return found
@@ -122,25 +141,9 @@ func (t *tracer) originAmong(s selection) (found *problem) {
 	}
 	t.ofSelection[s.id] = nil
 	for _, app := range s.apps {
-		found = worse(found, t.origin(app))
+		found = worse(found, t.trace(app).origin())
 	}
 	t.ofSelection[s.id] = found
-	return found
-}
-
-// origin returns the worst problem that keeps an App from getting on, be it its own or another's. Drift holds nobody up.
-func (t *tracer) origin(app *App) *problem {
-	if known, ok := t.ofApp[app]; ok {
-		return known
-	}
-	t.ofApp[app] = nil
-	found := t.blocking(app)
-	for _, p := range t.ownProblems(app) {
-		if p.kind != Drifted {
-			found = worse(found, &p)
-		}
-	}
-	t.ofApp[app] = found
 	return found
 }
 

@@ -1,5 +1,7 @@
 package fleet
 
+import "slices"
+
 // A Pipeline is Apps that are promoted after each other, or that take turns in a group.
 type Pipeline struct {
 	// Stages lists the Apps. Each comes in the stage after the last of those that it is promoted after.
@@ -22,6 +24,9 @@ func pipelines(x *index) []Pipeline {
 			all = append(all, Pipeline{})
 		}
 		all[positions[root]].add(app.Key, s.stage(app))
+	}
+	for i := range all { // A cycle leaves a stage empty.
+		all[i].Stages = slices.DeleteFunc(all[i].Stages, func(stage []string) bool { return len(stage) == 0 })
 	}
 	return all
 }

@@ -29,13 +29,18 @@ type annotations map[string]*string
 
 // annotate patches the App's annotations. It sends the UID, so that it never changes a new App of the same name.
 func (c Client) annotate(ctx context.Context, app *v1alpha1.HawserApp, change annotations) error {
+	return c.patchAnnotations(ctx, app, change, kube.WriteOptions{})
+}
+
+func (c Client) patchAnnotations(ctx context.Context, app *v1alpha1.HawserApp, change annotations, options kube.WriteOptions) error {
 	type metadata struct {
 		UID         types.UID   `json:"uid,omitempty"`
 		Annotations annotations `json:"annotations"`
 	}
 	body, err := json.Marshal(map[string]metadata{"metadata": {UID: app.UID, Annotations: change}})
 	if err == nil {
-		options := kube.WriteOptions{Manager: fieldManager, Response: kube.Metadata}
+		options.Manager = fieldManager
+		options.Response = kube.Metadata
 		_, err = c.Kube.Patch(ctx, kube.Apps.At(app.Namespace, app.Name), types.MergePatchType, body, options)
 	}
 	if err != nil {

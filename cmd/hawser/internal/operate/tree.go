@@ -9,6 +9,7 @@ import (
 
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/internal/health"
+	"hawser.dev/hawser/internal/heldset"
 	"hawser.dev/hawser/internal/kube"
 )
 
@@ -135,7 +136,7 @@ func (r roots) mergeStatus(status v1alpha1.Status) {
 		node.Message = u.Message
 	}
 	if status.HeldPrune != nil {
-		for _, ref := range status.HeldPrune.Objects {
+		for _, ref := range heldset.Objects(status.HeldPrune) {
 			r.nodeFor(ref).Held = true
 		}
 	}

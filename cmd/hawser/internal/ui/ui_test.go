@@ -2,11 +2,18 @@ package ui
 
 import (
 	"errors"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"hawser.dev/hawser/api/v1alpha1"
+	"hawser.dev/hawser/cmd/hawser/internal/fleet"
+	"hawser.dev/hawser/cmd/hawser/internal/operate"
 )
 
 func TestGuard(t *testing.T) {
@@ -39,24 +46,68 @@ func TestGuard(t *testing.T) {
 }
 
 func TestAPageIsSentOnlyWhatItHasNotSeen(t *testing.T) {
-	f, seen := newAppStream(""), map[string]*summary{}
+	f, page := newAppStream("", ""), &pageState{apps: map[string]*fleet.App{}}
 	want := func(want *update) {
 		t.Helper()
-		got, _ := f.changesSince(seen)
-		if d := cmp.Diff(want, got); d != "" {
+		got, _ := f.nextUpdate(page)
+		if d := cmp.Diff(want, got, cmpopts.IgnoreUnexported(fleet.App{})); d != "" {
 			t.Error(d)
 		}
 	}
-	a, b := &summary{Key: "a"}, &summary{Key: "b", State: "Ready"}
+	a, b := &fleet.App{Key: "a"}, &fleet.App{Key: "b", State: "Ready"}
 	want(nil)
-	f.Replace([]*summary{a}, "")
-	want(&update{Full: true, Apps: []*summary{a}})
-	f.Change(&summary{Key: "b"}, false)
+	f.setProbeError(nil)
+	want(nil)
+	f.Replace([]*fleet.App{a}, "")
+	want(&update{Full: true, Apps: []*fleet.App{a}, Overview: new(fleet.Survey(nil))})
+	f.Change(&fleet.App{Key: "b"}, false)
 	f.Change(b, false)
-	want(&update{Apps: []*summary{b}})
+	want(&update{Apps: []*fleet.App{b}})
+	f.setProbeError(errors.New("no answer"))
+	want(&update{Problem: "The API server does not answer, so what is shown may be out of date: no answer"})
+	f.setProbeError(nil)
 	f.Change(a, true)
 	f.OnError(errors.New("EOF"))
-	want(&update{Deleted: []string{"a"}, WatchError: "Cannot watch the Apps, and trying again: EOF"})
+	want(&update{Deleted: []string{"a"}, Problem: "Cannot watch the Apps, and trying again: EOF"})
 	f.Replace(nil, "")
 	want(&update{Deleted: []string{"b"}})
+}
+
+func TestWhichActionsAreOff(t *testing.T) {
+	const reader, policy = "a reader", "a policy"
+	suspended := map[string]string{v1alpha1.SuspendAnnotation: "lunch"}
+	notApprover := operate.Rights{Pin: policy, Approve: policy}
+	for name, c := range map[string]struct {
+		annotations map[string]string
+		spec        v1alpha1.Spec
+		rights      operate.Rights
+		want        []action
+	}{
+		"all rights": {},
+		"a reader": {
+			rights: operate.Rights{Annotate: reader, Pin: reader, Approve: reader, Confirm: reader},
+			want:   []action{approve, confirm, resume, resync, rollback, suspend},
+		},
+		"no approver may not end a pin":    {rights: notApprover, want: []action{approve, resume, rollback}},
+		"but may end a suspension":         {rights: notApprover, annotations: suspended, want: []action{approve, confirm, resync, rollback}},
+		"a rollback ends a suspension":     {annotations: suspended, want: []action{approve, confirm, resync}},
+		"unless that is in the App's spec": {spec: v1alpha1.Spec{Suspend: true}, want: []action{approve, confirm, resume, resync, rollback}},
+	} {
+		app := &v1alpha1.HawserApp{Spec: c.spec}
+		app.Annotations = c.annotations
+		app.Status.History = []v1alpha1.SyncRecord{
+			{Revision: "bbbbbbbb", Digest: "b", Result: operate.Succeeded, Health: v1alpha1.HealthDegraded},
+			{Revision: "aaaaaaaa", Digest: "a", Result: operate.Succeeded, Health: v1alpha1.HealthReady},
+		}
+		if d := cmp.Diff(c.want, slices.Sorted(maps.Keys(actionsOff(app, c.rights)))); d != "" {
+			t.Errorf("%s: %s", name, d)
+		}
+	}
+}
+
+func TestALogLineLosesItsColoursAndDrivesNothing(t *testing.T) {
+	got := readable("\x1b[1;31merror\x1b[0m\t<b>\x1b[2J\u202e")
+	if want := "error\t<b>" + `\x1b[2J\u202e`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }

@@ -1,54 +1,56 @@
-// @ts-check
-// Wires the parts of the page to the server, the address bar and the keyboard.
-import { startActions } from "./actions.js";
-import { follow } from "./api.js";
-import { open, refresh } from "./detail.js";
-import { badge, byId, update } from "./dom.js";
-import { focusList, moveFocus, select, startList, updateList } from "./list.js";
+// Wires the page together. Its state is the address, the fleet, the loaded resources and the notices.
+// A view is a function from those to elements, and any change to them draws the page again.
+import { press } from "./actions/actions.js";
+import { dismiss, noticeList } from "./actions/notices.js";
+import { appView, detailOf } from "./app/app.js";
+import { followAddress, route } from "./core/address.js";
+import { byId, el, update } from "./core/dom.js";
+import { drawWith, redraw } from "./core/redraw.js";
+import { dropUnused, forget } from "./core/resources.js";
+import { fleet, followFleet } from "./core/stream.js";
+import { overview } from "./fleet/overview.js";
+import { pipelines } from "./fleet/pipelines.js";
+import { followWithFocus } from "./focus.js";
+import { header } from "./header.js";
+import { keyPressed } from "./keyboard.js";
+import { note } from "./parts/layout.js";
 
-// Pods and live values can change while the App's status does not.
-const refreshMillis = 10_000;
+/**
+ * The App as it was last drawn, which is what its buttons act on.
+ * @type {Detail | undefined}
+ */
+let shown;
 
-const openKey = () => location.hash.slice(1);
-
-function route() {
-  select(openKey());
-  open(openKey());
+function draw() {
+  const { app, view } = route();
+  document.title = [app || view, fleet.context, "Hawser"].filter(Boolean).join(" · ");
+  update(byId("top"), header());
+  update(byId("view"), el("div", { class: "stack", "data-key": app || view }, app ? appView(app, view) : fleetView(view)));
+  update(byId("notices"), noticeList());
+  shown = app ? detailOf(app).data : undefined;
+  dropUnused();
+  followWithFocus();
 }
 
-/** @param {import("./api.js").Update} change */
-function changed(change) {
-  update("scope", change.scope);
-  showConnection(change.broken, change.agentNote);
-  updateList(change);
-  if (change.whole || change.gone?.includes(openKey()) || change.apps?.some((app) => app.key === openKey())) refresh();
+/** @param {string} view */
+function fleetView(view) {
+  if (!fleet.loaded) return el("p", "quiet loading", "Loading…");
+  if (view === "") return overview();
+  return view === "pipelines" ? pipelines() : note("There is no such view.");
 }
 
-/** @type {(problem: string | undefined, agentNote?: string) => void} */
-function showConnection(problem, agentNote) {
-  const banner = problem ?? (agentNote && `Note: ${agentNote}.`);
-  update("connection", badge(problem ? "Out of date" : "Live"));
-  update("broken", banner);
-  byId("broken").hidden = !banner;
+/** @param {MouseEvent} event */
+function clicked({ target }) {
+  const button = target instanceof Element && target.closest("button");
+  if (!button) return;
+  if (button.dataset.action && shown) press(shown, button);
+  if (button.dataset.dismiss) dismiss(button.dataset.dismiss);
+  if (button.dataset.reload) forget(button.dataset.reload);
 }
 
-/** @param {KeyboardEvent} event */
-function pressed(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || byId("dialog").hasAttribute("open")) return;
-  const typing = event.target === byId("search");
-  const listing = typing || byId("apps").contains(document.activeElement);
-  if (event.key === "/" && !typing) byId("search").focus();
-  else if (event.key === "ArrowDown" && listing) moveFocus(1);
-  else if (event.key === "ArrowUp" && listing) moveFocus(-1);
-  else if (event.key === "Escape" && !typing) focusList();
-  else return;
-  event.preventDefault();
-}
-
-startList();
-startActions();
-route();
-follow(changed, () => showConnection("hawser ui does not answer. If you started it again, open the new address that it printed."));
-addEventListener("hashchange", route);
-addEventListener("keydown", pressed);
-setInterval(() => document.hidden || refresh(), refreshMillis);
+drawWith(draw);
+followAddress();
+followFleet();
+addEventListener("click", clicked);
+addEventListener("keydown", keyPressed);
+redraw();
