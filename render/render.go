@@ -50,6 +50,8 @@ type Spec struct {
 	NoSubfolders bool `json:"noSubfolders,omitempty"`
 	// NoDecryption leaves SOPS files encrypted. It is for looking at the other objects without the keys.
 	NoDecryption bool `json:"noDecryption,omitempty"`
+	// ListSecrets fills in Result.Secrets. It changes no object.
+	ListSecrets bool `json:"-"`
 	// PhasesFromNames puts the objects of 10-db.yaml, or of a folder 10-db, in phase 10.
 	PhasesFromNames bool `json:"phasesFromNames,omitempty"`
 	// WholeBuild runs kustomize on each kustomization as a whole, however large, and never in groups. The
@@ -127,7 +129,8 @@ type Result struct {
 	Certificate *Certificate
 	// Decrypted is set if a SOPS file was read.
 	Decrypted bool
-	// Secrets are the values of those files, and the ones in Memory, for whoever shows the objects to mask. Very short ones are left out.
+	// Secrets is set with Spec.ListSecrets, for whoever shows the objects. It has the values of those files and the ones
+	// in Memory, but for the very short.
 	Secrets []string
 	// Split is set if any kustomization was built in groups, even if all of them came from the cache.
 	Split bool

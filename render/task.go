@@ -159,6 +159,7 @@ func (p *Pool) newJob(spec Spec, release wire.Release) wire.Job {
 		NoTemplates:      spec.NoTemplates,
 		NoSubfolders:     spec.NoSubfolders,
 		NoDecryption:     spec.NoDecryption,
+		ListSecrets:      spec.ListSecrets,
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/cmd/hawser/internal/install"
+	"hawser.dev/hawser/cmd/hawser/internal/local"
 	"hawser.dev/hawser/cmd/hawser/internal/term"
 )
 
@@ -25,6 +26,7 @@ func newDeleteCommand() *cobra.Command {
 		Use:   "delete (NAME | -l SELECTOR | --all)",
 		Short: "Delete an App, after showing which objects go and which stay",
 		Long: "Show which of an App's objects go and which stay, delete the App, and wait until the agent has finished.\n" +
+			"An object is listed under \"May go\" if only the agent can know.\n" +
 			"It asks first on a terminal, and elsewhere needs --yes. Exit 1: you declined.\n\n" +
 			"With -l or --all it takes Apps of one namespace only. It shows what each would do alone, and asks once for all.",
 		RunE: f.run,
@@ -43,12 +45,17 @@ func (f *deleteFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	differ, done, err := newDiffer(chosen.client)
+	if err != nil {
+		return err
+	}
+	defer done()
 	plans := map[*v1alpha1.HawserApp]*install.Deletion{}
 	for _, app := range chosen.list {
 		if !chosen.byName {
 			fmt.Fprintln(cmd.OutOrStdout(), term.PaletteFor(cmd.OutOrStdout()).Paint(term.Bold, "App "+fullName(app)))
 		}
-		plans[app], err = f.plan(cmd, chosen.session, app.Name)
+		plans[app], err = f.plan(cmd, differ, app)
 		if err != nil {
 			return err
 		}
@@ -64,14 +71,16 @@ func (f *deleteFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 // plan shows what the deletion of one App would do.
-func (f *deleteFlags) plan(cmd *cobra.Command, s session, name string) (*install.Deletion, error) {
-	d, err := install.PlanDeletion(cmd.Context(), s.client, s.namespace, name, f.orphan)
+func (f *deleteFlags) plan(cmd *cobra.Command, differ *local.Differ, app *v1alpha1.HawserApp) (*install.Deletion, error) {
+	d, err := install.PlanDeletion(cmd.Context(), differ.Client, app.Namespace, app.Name, f.orphan)
 	if err != nil {
 		return nil, err
 	}
-	printSection(cmd.OutOrStdout(), "Goes", term.Red, d.ToDelete)
-	printSection(cmd.OutOrStdout(), "Stays", term.Green, d.ToKeep)
-	for _, note := range d.Notes {
+	teardown := differ.Teardown(cmd.Context(), d.App(), d.ReasonToKeepAll())
+	printSection(cmd.OutOrStdout(), "Goes", term.Red, teardown.Goes)
+	printSection(cmd.OutOrStdout(), "May go", term.Yellow, teardown.MayGo)
+	printSection(cmd.OutOrStdout(), "Stays", term.Green, teardown.Stays)
+	for _, note := range append(d.Notes, teardown.Notes...) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "note:", term.Text(note))
 	}
 	return d, nil
@@ -99,12 +108,12 @@ func (f *deleteFlags) carryOut(cmd *cobra.Command, chosen chosenApps, plans map[
 	})
 }
 
-// printSection prints indented lines under a heading, and nothing if there are no lines.
-func printSection(w io.Writer, heading string, colour term.Colour, lines []string) {
-	if len(lines) > 0 {
+// printSection prints objects under a heading, and nothing if there are none.
+func printSection(w io.Writer, heading string, colour term.Colour, objects []local.Fate) {
+	if len(objects) > 0 {
 		fmt.Fprintln(w, term.PaletteFor(w).Paint(colour, heading+":"))
 	}
-	for _, line := range lines {
-		fmt.Fprintln(w, " ", term.Text(line))
+	for _, object := range objects {
+		fmt.Fprintln(w, " ", term.Text(object.String()))
 	}
 }

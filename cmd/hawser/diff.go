@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/cmd/hawser/internal/diff"
+	"hawser.dev/hawser/cmd/hawser/internal/local"
 	"hawser.dev/hawser/cmd/hawser/internal/term"
 )
 
@@ -20,6 +22,8 @@ type diffFlags struct {
 	base, output string
 	apps         []string
 	offline      *offlineFlags
+	// from and to name rows of history, and object one object.
+	from, to, object string
 }
 
 func newDiffCommand() *cobra.Command {
@@ -29,8 +33,12 @@ func newDiffCommand() *cobra.Command {
 		Short: "Show what a sync would change and prune",
 		Long: `Show what a sync would change and prune, field by field, with Secret values masked.
 
-If a plan waits for approval, it shows that plan, and its token. For a pinned App it
-shows the pinned revision.
+If a plan waits for approval, it shows that plan, and its token. For an App that is
+pinned, suspended or at a gate it shows the release that waits, and a note says so.
+
+--from compares a row of hawser history with the one in --to, or else with what the
+App runs. --to alone shows what a rollback to that row would change in the cluster.
+--object compares one live object with the revision that the App runs.
 
 With --base, two renders are compared and no cluster is needed: the files at REF,
 and those in the work tree. The Apps that an App generates are compared too, each
@@ -39,6 +47,8 @@ with its cluster. --values and --set are not for those.
 The exit code is 0 if nothing would change, 1 if something would, and 2 after an error.`,
 		Example: `  hawser diff shop
   hawser diff shop --path deploy/production
+  hawser diff shop --from 7c1f0e52 --to 9f2c41d7
+  hawser diff shop --object deployment/web
   hawser diff --base origin/main deploy/production
   hawser diff --base origin/main -o markdown --app apps/*.yaml`,
 		RunE: f.run,
@@ -49,6 +59,15 @@ The exit code is 0 if nothing would change, 1 if something would, and 2 after an
 	cmd.Flags().StringArrayVar(&f.apps, "app", nil,
 		"with --base, compare each App in `FILE`, and in the other arguments, that the change touches")
 	cmd.Flags().StringVarP(&f.output, "output", "o", "text", "`FORMAT`: text, markdown, json or yaml")
+	cmd.Flags().StringVar(&f.from, "from", "", "compare the revision or commit `REV` of the App's history with --to")
+	cmd.Flags().StringVar(&f.to, "to", "", "compare with the revision or commit `REV`: the one in --from, or else the cluster")
+	cmd.Flags().StringVar(&f.object, "object", "", "compare only the live object `KIND/NAME`, or KIND/NAMESPACE/NAME")
+	for _, row := range []string{"from", "to"} {
+		for _, other := range []string{"base", "path", "object", "values", "set"} {
+			cmd.MarkFlagsMutuallyExclusive(row, other)
+		}
+	}
+	cmd.MarkFlagsMutuallyExclusive("object", "base", "path")
 	f.offline = addOfflineFlags(cmd)
 	for _, other := range []string{"path", "registry", "kubeconfig", "context", "selector", "all", "all-namespaces"} {
 		cmd.MarkFlagsMutuallyExclusive("base", other)
@@ -103,8 +122,13 @@ func (f *diffFlags) ofSeveral(cmd *cobra.Command, args []string) (reports []diff
 	if err != nil {
 		return nil, err
 	}
+	differ, done, err := f.newDiffer(chosen.session) // They share what it fetches.
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	err = chosen.each(cmd, func(app *v1alpha1.HawserApp) error {
-		report, err := f.againstCluster(cmd, chosen.in(app.Namespace), app.Name)
+		report, err := f.ofApp(cmd.Context(), differ, app)
 		if err == nil {
 			reports = append(reports, report)
 		}
@@ -114,10 +138,18 @@ func (f *diffFlags) ofSeveral(cmd *cobra.Command, args []string) (reports []diff
 }
 
 // againstCluster reports what a sync of the App, or of the folder in --path, would change in the cluster.
-func (f *folderFlags) againstCluster(cmd *cobra.Command, s session, name string) (diff.Report, error) {
+func (f *diffFlags) againstCluster(cmd *cobra.Command, s session, name string) (diff.Report, error) {
 	app, err := f.findApp(cmd.Context(), s, name)
 	if err != nil {
 		return diff.Report{}, err
+	}
+	if f.path == "" {
+		differ, done, err := f.newDiffer(s)
+		if err != nil {
+			return diff.Report{}, err
+		}
+		defer done()
+		return f.ofApp(cmd.Context(), differ, app)
 	}
 	run, done, err := f.open(cmd, s, name, app)
 	if err != nil {
@@ -125,6 +157,24 @@ func (f *folderFlags) againstCluster(cmd *cobra.Command, s session, name string)
 	}
 	defer done()
 	return run.Diff(cmd.Context())
+}
+
+// ofApp makes the comparison that the flags ask for, with files from the App's own source.
+func (f *diffFlags) ofApp(ctx context.Context, differ *local.Differ, app *v1alpha1.HawserApp) (diff.Report, error) {
+	switch {
+	case f.from != "":
+		return differ.Between(ctx, app, f.from, f.to)
+	case f.to != "":
+		return differ.Rollback(ctx, app, f.to)
+	case f.object != "":
+		ref, err := differ.ParseRef(ctx, app, f.object)
+		if err != nil {
+			return diff.Report{}, err
+		}
+		return differ.Object(ctx, app, ref)
+	}
+	report, err := differ.Next(ctx, app)
+	return report, hintAtPath(err)
 }
 
 func writeReports(w io.Writer, reports []diff.Report, format string) error {

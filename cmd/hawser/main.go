@@ -73,6 +73,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newInspectCommand())
 	root.AddCommand(newLogsCommand())
 	root.AddCommand(newEventsCommand())
+	root.AddCommand(newManifestCommand())
 	root.AddCommand(newHistoryCommand())
 	root.AddCommand(newImagesCommand())
 	root.AddCommand(newRollbackCommand())

@@ -54,7 +54,9 @@ func TestAChartWithNoGitFollowsItsRange(t *testing.T) {
 	f.hawser(0, "rollback", "app")
 	equal(t, "the revision", first.Revision, app.waitReady("1.0.0").Revision)
 	f.wantValues(values{"app": "1.0.0", "exact": "1.0.0"})
-	f.hawser(0, "diff", "app")
+	f.hawser(0, "diff", "app", "--object", "configmap/app")
+	contains(t, "the version that waits", f.hawser(1, "diff", "app"), "+ 1.1.0", "pinned")
+	contains(t, "two versions", f.hawser(1, "diff", "app", "--from", "1.1.0", "--to", "1.0.0"), "- 1.1.0", "+ 1.0.0")
 }
 
 func TestAChartsVersionIsPromoted(t *testing.T) {

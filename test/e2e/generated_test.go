@@ -92,6 +92,7 @@ func TestATakeoverKeepsGeneratedValues(t *testing.T) {
 	app.patch("suspend: false")
 	app.waitSynced(f.head)
 	equal(t, "the values after the takeover", want, f.generated())
+	contains(t, "the manifest", f.hawser(0, "manifest", "app", "configmap/client"), "postgres://app:***@db")
 
 	app.delete()
 	app = f.app("app", "")
@@ -246,6 +247,7 @@ func TestAValueThatCannotBeKeptWaitsForAPerson(t *testing.T) {
 	reader, err := (&script{f: f}).reader()
 	check(t, err)
 	contains(t, "a reader's diff", f.hawserAs(reader, 0, "diff", "app"), "cannot be read back")
+	lacks(t, "a reader's manifest", f.hawserAs(reader, 0, "manifest", "app", "configmap/token"), replaced["token"])
 	app.waitSynced(f.commit(files{"Chart.yaml": chartFile("2.0.0")}))
 	f.wantValues(replaced)
 }

@@ -32,7 +32,15 @@ func TestRollbackTakesAChartBack(t *testing.T) {
 	contains(t, "the rollback", f.hawser(0, "rollback", "app"), "rolled back", "revision "+first, "chart shop 1.0.0): 1 updated")
 	f.wantValues(values{"web": "1.0.0"})
 	contains(t, "the status", f.hawser(0, "status", "app"), first+" (shop 1.0.0)", "(pinned)")
-	contains(t, "the diff", f.hawser(0, "diff", "app"), "pinned to revision "+first, "no changes")
+	contains(t, "the diff", f.hawser(1, "diff", "app"), "pinned to revision "+first, "- 1.0.0", "+ 2.0.0", "hawser resume")
+	contains(t, "a dry run", f.hawser(0, "sync", "app", "--dry-run"), "pinned to revision "+first, "no changes")
+	reader, err := (&script{f: f}).reader()
+	check(t, err)
+	for _, user := range []string{cluster.Kubeconfig, reader} {
+		between := f.hawserAs(user, 1, "diff", "app", "--from", second, "--to", first)
+		contains(t, "two revisions", between, "- 2.0.0", "+ 1.0.0")
+		lacks(t, "two revisions", between, "Note")
+	}
 	contains(t, "another rollback", f.hawser(2, "rollback", "app"), "no earlier revision")
 
 	f.hawser(0, "rollback", "app", "--to", second)

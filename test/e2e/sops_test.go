@@ -54,6 +54,8 @@ func TestAnEncryptedSecretSyncsOnlyWithItsKey(t *testing.T) {
 	a.waitSynced(commit)
 	equal(t, "the password", encoded, f.field("Secret", "db", "data.password"))
 	equal(t, "the token", encoded, f.field("Secret", "api", "data.token"))
+	f.create(configMap("elsewhere", "db://app:"+password+"@db")) // It is too short to be masked for being in a Secret.
+	contains(t, "a manifest", f.hawser(0, "manifest", "shop", "configmap/elsewhere"), "db://app:***@db")
 
 	f.commit(files{"secret.yaml": strings.Replace(secret, "name: db", "name: other", 1)})
 	a.waitFailed("DecryptionFailed", "MAC does not match")

@@ -62,8 +62,11 @@ func (b *builder) secrets() []string {
 	return secrets
 }
 
-// secretsAmong returns the decrypted values, and the generated ones in a chart's state.
+// secretsAmong returns the decrypted values, and the generated ones in a chart's state, if the job asks for them.
 func (b *builder) secretsAmong(chartState []byte) []string {
+	if !b.job.ListSecrets {
+		return nil
+	}
 	generated := slices.DeleteFunc(helm.GeneratedValues(chartState), func(v string) bool { return len(v) < minSecretLength })
 	return append(generated, b.decrypted...)
 }

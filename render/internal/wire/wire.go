@@ -47,6 +47,7 @@ type Job struct {
 	NoTemplates      bool
 	NoSubfolders     bool
 	NoDecryption     bool
+	ListSecrets      bool
 	PhasesFromNames  bool
 	AgeKeys          map[string][]byte
 	// Images says that the parent can build container images.
@@ -136,7 +137,7 @@ type Outcome struct {
 	Certificate Certificate
 	// Decrypted says that a file was.
 	Decrypted bool
-	// Secrets are the values that were decrypted, and those that a chart generated.
+	// Secrets are the values that were decrypted, and those that a chart generated, if the Job asks for them.
 	Secrets Set
 	Stats   Stats
 	// Split says that at least one kustomization was built in groups.

@@ -48,7 +48,8 @@ type Masker struct {
 type place struct {
 	// key is that of the value or its list, and name that of the map which holds it, as in an environment variable.
 	key, name string
-	freeForm  bool
+	// freeForm is set below one of freeFormKeys, and isNumber if the value is no text.
+	freeForm, isNumber bool
 }
 
 func (p place) isStructural() bool { return !p.freeForm && slices.Contains(structuralKeys, p.key) }
@@ -100,9 +101,8 @@ func (m *Masker) Manifest(ref kube.Ref, live []byte) (string, error) {
 }
 
 func (m *Masker) mask(at place, text string) string {
-	_, notNumber := strconv.ParseInt(text, 10, 64)
 	_, notTime := time.Parse(time.RFC3339, text)
-	isSetting := !at.freeForm && (notTime == nil || (notNumber == nil && at.key != "value"))
+	isSetting := !at.freeForm && (notTime == nil || at.isNumber)
 	if m.MaskAllText && text != "" && !at.isStructural() && !isSetting {
 		return redact.Mask
 	}
@@ -134,6 +134,7 @@ func rewrite(node any, at place, replace func(place, string) string) any {
 	case string:
 		return replace(at, n)
 	case int64:
+		at.isNumber = true
 		text := strconv.FormatInt(n, 10)
 		if replaced := replace(at, text); replaced != text {
 			return replaced

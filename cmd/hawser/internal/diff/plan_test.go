@@ -28,6 +28,10 @@ shop: 3 to change, 1 to prune
 		t.Error(diff)
 	}
 
+	if entries := b.Build("shop").WithPlan(plan).Entries; entries[1].Recreate || !entries[2].Recreate {
+		t.Errorf("want only the third entry to be a recreation: %+v", entries)
+	}
+
 	plan.Count = 100
 	if why := b.Build("shop").WithPlan(plan).Entries[0].Why; why != "" {
 		t.Errorf("an object that may be among those which the plan does not list is marked %q", why)

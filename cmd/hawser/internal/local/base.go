@@ -51,6 +51,7 @@ func (s Side) render(ctx context.Context, pool *render.Pool) (*render.Result, er
 	if s.Files == nil {
 		return &render.Result{}, nil
 	}
+	s.Spec.ListSecrets = true
 	return pool.Render(ctx, s.Files, s.Spec)
 }
 

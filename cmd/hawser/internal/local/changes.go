@@ -189,7 +189,7 @@ func findMoves(apps []Touched) []map[kube.Ref]move {
 		for ref, manifest := range taker.Changes.after {
 			for _, d := range departures[taker.Changes.locate(ref)] {
 				giver := apps[d.from]
-				if taker.Changes.before[ref] != nil || !arePeers(giver.App, taker.App) || isHook(manifest) {
+				if d.from == i || taker.Changes.before[ref] != nil || !arePeers(giver.App, taker.App) || isHook(manifest) {
 					continue
 				}
 				moves[d.from][d.ref] = move{why: "to App " + taker.App.Name}

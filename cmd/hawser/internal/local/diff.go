@@ -96,6 +96,9 @@ func (r *Run) compareApp(ctx context.Context, c *collector) error {
 	}
 	c.addChanges(others)
 	hooks.addTo(ctx, c)
+	if len(c.changes) > 0 && engine.Confidential(r.App, nil) {
+		hooks.compareWithRunning(ctx) // A field that goes may hold a secret that only that revision has.
+	}
 
 	mode := r.App.Spec.Drift.Mode
 	if mode != "" && mode != v1alpha1.DriftCorrect && slices.ContainsFunc(c.changes, isUpdate) {

@@ -46,7 +46,7 @@ func (f hookFacts) dueness() dueness {
 	return perhapsDue
 }
 
-// A hookForecast says which hooks a sync would run. It renders the running revision only for an App that has any.
+// A hookForecast says which hooks a sync would run. It renders the running revision only when it has to.
 type hookForecast struct {
 	run  *Run
 	next placedResult
@@ -61,13 +61,15 @@ func newHookForecast(run *Run, next placedResult) *hookForecast {
 }
 
 func (h *hookForecast) dueness(ctx context.Context) dueness {
-	if h.facts == nil {
-		h.compareWithRunning(ctx)
-	}
+	h.compareWithRunning(ctx)
 	return h.facts.dueness()
 }
 
+// compareWithRunning does its work once. It also gives the run the secrets of the running revision.
 func (h *hookForecast) compareWithRunning(ctx context.Context) {
+	if h.facts != nil {
+		return
+	}
 	app := h.run.asDefined
 	h.facts = &hookFacts{neverSynced: app.Status.Commit == "", planned: h.run.chosen.plan != nil}
 	if h.facts.neverSynced {

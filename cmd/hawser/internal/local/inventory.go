@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/apply"
 	"hawser.dev/hawser/internal/health"
+	"hawser.dev/hawser/internal/heldset"
 	"hawser.dev/hawser/internal/inventory"
 	"hawser.dev/hawser/internal/kube"
 	"hawser.dev/hawser/internal/ownership"
@@ -71,7 +71,7 @@ func (r *Run) knownState(ctx context.Context, target *kube.Client) (knownState, 
 			return known, fmt.Errorf("list the App's objects of kind %s: %w", kind, err)
 		}
 	}
-	for _, held := range cmp.Or(r.App.Status.HeldPrune, &v1alpha1.HeldPrune{}).Objects {
+	for _, held := range heldset.Objects(r.App.Status.HeldPrune) {
 		known.setPruneState(kube.Ref(held), inventory.Held)
 	}
 	return known, nil

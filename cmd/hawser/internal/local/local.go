@@ -143,6 +143,7 @@ func (r *Run) job(ctx context.Context, owner apply.Owner) (engine.Job, error) {
 		Adjust:          r.adjust,
 	})
 	r.secrets = job.Secrets
+	job.Spec.ListSecrets = true
 	job.Files = r.Files
 	job.Commit = r.commit
 	job.Versions = r.versionsFor(job.Spec)

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"hawser.dev/hawser/cmd/hawser/internal/diff"
 	"hawser.dev/hawser/cmd/hawser/internal/operate"
 	"hawser.dev/hawser/internal/health"
+	"hawser.dev/hawser/internal/heldset"
 	"hawser.dev/hawser/internal/kube"
 	"hawser.dev/hawser/internal/ownership"
 )
@@ -66,17 +66,21 @@ func (r *Run) compareObject(ctx context.Context, c *collector) error {
 	if err != nil {
 		return err
 	}
+	if c.only.GroupKind() != kube.CRDs.GroupKind() {
+		for i := range rendered.Objects {
+			rendered.Objects[i].Shared = false // A shared CRD is read even if it is skipped.
+		}
+	}
 	if err := c.dryRun(ctx, &job, rendered); err != nil {
 		return err
 	}
 	c.addChanges(nil)
 
-	i := slices.IndexFunc(c.manifests, func(m apply.Manifest) bool { return m.Ref == c.only && !isHook(m.JSON) })
-	isRendered := slices.ContainsFunc(c.manifests, func(m apply.Manifest) bool { return m.Ref == c.only })
+	inGit := slices.DeleteFunc(slices.Clone(c.manifests), func(m apply.Manifest) bool { return m.Ref != c.only })
 	switch {
-	case i >= 0:
+	case slices.ContainsFunc(inGit, func(m apply.Manifest) bool { return !isHook(m.JSON) }):
 		r.noteDoubts(c, live)
-	case isRendered, isOwn && live.Annotations[health.HookRunAnnotation] != "":
+	case len(inGit) > 0, isOwn && live.Annotations[health.HookRunAnnotation] != "":
 		r.note("%s is a hook, which runs once and is not kept equal to Git", c.only)
 	case !isOwn:
 		r.note("%s is not among the App's manifests, so there is nothing to compare it with", c.only)
@@ -106,9 +110,8 @@ func (r *Run) noteDoubts(c *collector, live *liveObject) {
 // addStray adds an object of the App's that the running revision does not have.
 func (r *Run) addStray(c *collector) {
 	s := r.App.Status
-	held := cmp.Or(s.HeldPrune, &v1alpha1.HeldPrune{})
 	switch {
-	case slices.Contains(held.Objects, v1alpha1.ObjectRef(c.only)):
+	case slices.Contains(heldset.Objects(s.HeldPrune), v1alpha1.ObjectRef(c.only)):
 		c.Add(diff.Hold, c.only, "it has left Git, and its prune is held", nil, nil)
 	case !s.Completed && s.AttemptedCommit != s.Commit:
 		r.note("%s is not in %s. A later sync, which has not completed, may have created it",

@@ -36,6 +36,8 @@ type peers struct {
 	// leaving and arriving name the other App of each object that moves.
 	leaving, arriving map[apply.Ref]string
 	notes             []string
+	// unknown names an App that may be taking objects over, and does not render here.
+	unknown string
 }
 
 type peerAnswer struct {
@@ -96,6 +98,9 @@ func (p *peers) Wanted(ctx context.Context, refs []apply.Ref) (map[apply.Ref]str
 		answer := p.ask(ctx, other)
 		if answer.err != nil {
 			p.note("only the agent can tell whether App %s takes an object over, since it does not render here: %v", nameOf(other), answer.err)
+		}
+		if answer.err != nil && !meta.IsStatusConditionTrue(other.Status.Conditions, v1alpha1.ConditionSynced) {
+			p.unknown = nameOf(other)
 		}
 		for _, ref := range refs {
 			if answer.has(ref) {
