@@ -17,6 +17,7 @@ var (
 	repos      = sizesFlag("growth.repos", 200, "repositories in Growth/repos")
 	files      = sizesFlag("growth.files", 50000, "files in Growth/history, which has a fifth as many commits")
 	commitsRun = sizesFlag("growth.commits", 1000, "commits in Growth/commits")
+	pageSize   = sizesFlag("page.size", 5000, "Apps in Page, and objects in one more App")
 
 	replicas    = flag.Int("replicas", 1, "agents that share the Apps")
 	schedule    = flag.String("schedule", "1s", "the Apps' schedule")
@@ -39,6 +40,8 @@ func BenchmarkGrowth(b *testing.B) {
 	files.run(b, "history", longHistory)
 	commitsRun.run(b, "commits", commitsInARow)
 }
+
+func BenchmarkPage(b *testing.B) { pageSize.run(b, "size", page) }
 
 // sizes is a flag such as 2000,10000.
 type sizes []int

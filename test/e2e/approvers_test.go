@@ -122,6 +122,7 @@ func TestOnlyApproversPassAGate(t *testing.T) {
 	}
 
 	f.checkWhatNeedsApprove()
+	f.checkThePageKnowsWhatNeedsApprove()
 	f.checkStatusIsTheAgents()
 	f.checkApproversOfOneApp()
 	f.checkAParentIsJudgedAsItsAccount()

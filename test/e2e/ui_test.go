@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -78,4 +79,18 @@ func uiWant(t *testing.T, code int, method, url string, headers uiHeaders) strin
 	}
 	equal(t, fmt.Sprintf("status of %s %s %v (%s)", method, url, headers, line), code, response.StatusCode)
 	return line
+}
+
+// checkThePageKnowsWhatNeedsApprove needs the policy for approvers, under which the account deployer may only edit Apps.
+func (f *fixture) checkThePageKnowsWhatNeedsApprove() {
+	editor, err := cluster.KubeconfigFor(f.kubectl("create", "token", "deployer"))
+	check(f.t, err)
+	address := uiServe(f.t, editor, "-n", f.namespace)
+	var shown struct{ Off map[string]string }
+	check(f.t, json.Unmarshal([]byte(uiWant(f.t, http.StatusOK, http.MethodGet, address+path.Join("api/apps", f.namespace, "always"), nil)), &shown))
+	for _, action := range []string{"approve", "rollback", "confirm"} {
+		contains(f.t, "why "+action+" is off", shown.Off[action], "you lack the verb approve")
+	}
+	equal(f.t, "why suspend is off", "", shown.Off["suspend"])
+	equal(f.t, "annotations after the dry runs", 0, len(f.mustGet("HawserApp", "always").GetAnnotations()))
 }

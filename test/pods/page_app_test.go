@@ -170,16 +170,50 @@ func TestThePageApprovesOnlyThePlanThatItShows(t *testing.T) {
 	equal(t, "the ConfigMaps", map[string]string{"a": "2"}, a.values())
 }
 
+func TestThePageRollsBackPastAWindowAndKeepsThePin(t *testing.T) {
+	parallel(t)
+	a := newApp(t, "frozen", files{"a.yaml": configMap("a", "1", "")})
+	a.waitReady()
+	first := a.status().Revision
+	a.commit(files{"a.yaml": configMap("a", "2", "")})
+	a.waitReady()
+	const freeze = `{"spec": {"windows": [{"name": "freeze", "kind": "Deny", "schedule": "0 * * * *", "duration": "2h"}]}}`
+	kubectl(t, "--namespace", agentNamespace, "patch", "hawserapp", a.name, "--type=merge", "--patch", freeze)
+
+	p := openPage(t, cluster.Kubeconfig, a.key())
+	p.agree("#rollback", first)
+	p.waitNotice("not finished", "WindowClosed")
+	equal(t, "the ConfigMaps while the window is closed", map[string]string{"a": "2"}, a.values())
+	p.Click("#rollback")
+	p.Click("#force")
+	p.Click("#yes")
+	p.waitNotice("done", "rolled back")
+	equal(t, "the ConfigMaps", map[string]string{"a": "1"}, a.values())
+
+	p.Click("#suspend")
+	p.WaitText("#heading", "Suspended")
+	p.WaitText("#notices", "done")
+	p.WaitCount(".notice", 0) // Good news goes by itself.
+	p.Click("#resume")
+	p.Click("#keep-pin")
+	p.Click("#yes")
+	p.waitNotice("done", "stays pinned to "+first)
+}
+
 func TestThePageReachesAnotherClusterAndNamesAChangeOfIt(t *testing.T) {
 	parallel(t)
 	// The node's cluster stands in for the first remote one, since it has a kubelet.
-	a := prepareApp(t, newName("edge"), files{"web.yaml": servingDeployment("1.0")})
+	a := prepareApp(t, newName("edge"), files{
+		"web.yaml": webDeployment(shell("echo serving; sleep infinity") + "}, {name: proxy, " + shell("echo forwarding; sleep infinity")),
+	})
 	startAPIProxy(t, cluster.Config).storeAs(t, a.name)
 	create(t, member{app: a, target: "kubeconfigSecretRef: {name: " + a.name + "}"}.manifest())
 	a.waitReady()
 	p := openPage(t, cluster.Kubeconfig, a.key()+"/objects")
 	p.Click(`[data-object^="/Pod/"]`)
-	p.WaitText("#log", "web 1.0 is listening")
+	p.WaitText("#log", "serving")
+	p.Choose("#container", "proxy")
+	p.survivesReload("#log", "forwarding")
 
 	other, err := controlplane.Start(t.Context(), controlplane.Options{Dir: t.TempDir()})
 	check(t, err)

@@ -4,7 +4,7 @@ package pods
 
 import (
 	"fmt"
-	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
@@ -82,9 +82,10 @@ func (i *incident) findTheLogLine() {
 	i.WaitText("#excerpt", markup+" "+crashLine)
 	i.WaitText("#heading", "Synced", "Health: Degraded", "child of "+i.platform.name)
 	i.Look("summary-failing")
-	for i.Eval("document.activeElement.id") != "whole-log" {
+	eventually(i.t, "Tab to reach the link to the log", func() bool {
 		i.Press(kb.Tab)
-	}
+		return i.Eval("document.activeElement.id") == "whole-log"
+	})
 	i.Press(kb.Enter)
 	i.WaitFocus("#object-title")
 	i.WaitText("#log", "web 1.5 is starting "+markup+" "+crashLine)
@@ -120,7 +121,7 @@ func (i *incident) lookAtTheObjects() {
 	i.Click("#pods a:last-child")
 	i.WaitText("#log", "web 1.4 is listening")
 	i.WaitText("#log-state", "Following")
-	lines := len(regexp.MustCompile("GET").FindAllString(i.Text("#log"), -1))
+	lines := strings.Count(i.Text("#log"), "GET")
 	i.WaitText("#log", fmt.Sprintf("GET /cart/%d 200", lines+2))
 	i.Click("#follow")
 	i.WaitCount("#follow[aria-current]", 0)
@@ -150,6 +151,11 @@ func (i *incident) lookFromTheParent() {
 	i.Click("#close")
 	i.Click("[data-child]")
 	i.WaitCount(`[data-object^="/Pod/"]`, 0)
+
+	i.Click(`[data-object^="hawser.dev/HawserApp/"]`)
+	i.Click("#open-app")
+	i.WaitText("h1", i.shop.name)
+	i.Back()
 
 	i.Click("#tab-summary")
 	i.Click("#culprit")

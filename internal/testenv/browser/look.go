@@ -36,9 +36,14 @@ func (tab Tab) Look(view string) {
 		if excess := tab.Eval("document.documentElement.scrollWidth - document.documentElement.clientWidth"); excess != "0" {
 			tab.t.Errorf("the view %s is %s pixels too wide for a %s window", view, excess, w.name)
 		}
+		if cell := tab.Eval(spillingCell); cell != "" {
+			tab.t.Errorf("in the view %s, %q does not fit its cell in a %s window", view, cell, w.name)
+		}
 		tab.saveScreenshots(view, w)
 	}
 }
+
+const spillingCell = `[...document.querySelectorAll("td")].find((cell) => cell.scrollWidth > cell.clientWidth + 1)?.innerText ?? ""`
 
 func (tab Tab) saveScreenshots(view string, w window) {
 	tab.t.Helper()

@@ -1,7 +1,7 @@
 // Says what came of each button. Notices lie over the page, so they are seen wherever the user has scrolled or gone since.
 import { el } from "../core/dom.js";
 import { redraw } from "../core/redraw.js";
-import { sentence } from "../parts/words.js";
+import { prose } from "../parts/words.js";
 
 // Only good news goes by itself. A reason stays until it is dismissed, or the next button of its App is pressed.
 const doneMillis = 12_000;
@@ -50,6 +50,6 @@ export const noticeList = () =>
       "div",
       { class: `notice ${tone}`, "data-key": id },
       el("div", "line", el("strong", "", `${title}: ${state}`), el("button", { class: "small end", "data-dismiss": id }, "Dismiss")),
-      text && el("p", "message", sentence(text)),
+      text && el("p", "message", prose(text)),
     ),
   );

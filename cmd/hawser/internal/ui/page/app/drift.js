@@ -43,8 +43,11 @@ const repairCard = (key, repair, repaired) =>
     fields(repair, repaired, false),
   );
 
-/** @param {Drift} object */
-const edit = (object) => [object.missing ? "deleted " : "edited ", time(object.since)];
+/**
+ * The server records neither who removed something, nor when.
+ * @param {Drift} object
+ */
+const edit = ({ missing, manager, since }) => [missing && "deleted, ", manager ? "edited " : "first seen ", time(since)];
 
 /** @type {(object: Drift, shown: DriftedField[], withLive: boolean) => Child} */
 function fields({ fieldCount = 0 }, shown, withLive) {

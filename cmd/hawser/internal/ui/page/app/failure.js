@@ -5,19 +5,22 @@ import { el } from "../core/dom.js";
 import { live } from "../core/resources.js";
 import { note, section } from "../parts/layout.js";
 import { objectHref, objectLink } from "../parts/objectlink.js";
-import { badge, rankOfApp, toneOfRank } from "../parts/states.js";
-import { count, nameOf, sentence } from "../parts/words.js";
+import { badge, rankOfApp, toneOf, toneOfRank } from "../parts/states.js";
+import { count, nameOf, prose } from "../parts/words.js";
 
 /** @param {Detail} app */
-export const why = (app) =>
-  app.why &&
-  el(
+export function why(app) {
+  // A plan and a confirmation have sections of their own, which say more.
+  const hasSection = toneOf(app.state) === "warn" && (app.status.plan || app.confirmation);
+  if (!app.why || (hasSection && !app.why.includes("\n"))) return undefined;
+  return el(
     "div",
     { id: "why", class: `banner stack ${toneOfRank(rankOfApp(app))}` },
-    el("p", "message", sentence(app.why)),
-    app.next && el("p", "message", el("strong", "", "Next: "), app.next),
+    app.why.split("\n").map((line) => el("p", "message", prose(line))),
+    app.next && el("p", "message", el("strong", "", "Next: "), prose(app.next)),
     app.culprit && el("p", "", el("a", { id: "culprit", href: href(app.culprit) }, `Go to ${nameOf(app.culprit)}, where the cause is`)),
   );
+}
 
 /** @param {Detail} app */
 export function failingLog({ key, state }) {

@@ -12,7 +12,12 @@ import { revisionName, short, time } from "../parts/words.js";
 export function history({ key, rows = [] }) {
   if (!rows.length) return note("No sync yet.");
   const headings = ["When", "Commit", "Revision", "Changes", "Outcome", "Actions"];
-  return [el("div", { id: "history" }, table("history", headings, rows.map(historyRow))), rows.length > 1 && comparison(key, rows)];
+  const reasons = [...new Set(rows.flatMap((sync) => sync.off ?? []))];
+  return [
+    el("div", { id: "history" }, table("history", headings, rows.map(historyRow))),
+    reasons.map((why) => el("div", "off", note(`Where Roll back is off: ${why}.`))),
+    rows.length > 1 && comparison(key, rows),
+  ];
 }
 
 /** @type {(sync: HistoryRow, index: number, rows: HistoryRow[]) => HTMLElement} */

@@ -3,8 +3,8 @@ import { href } from "../core/address.js";
 import { el } from "../core/dom.js";
 import { fleet } from "../core/stream.js";
 import { pipeline } from "../fleet/pipelines.js";
-import { notes, section } from "../parts/layout.js";
-import { count, number, time } from "../parts/words.js";
+import { section } from "../parts/layout.js";
+import { count, number, prose, time } from "../parts/words.js";
 import { drift } from "./drift.js";
 import { failingLog, unhealthyObjects, why } from "./failure.js";
 import { progress } from "./progress.js";
@@ -29,7 +29,12 @@ export function summary(app) {
       inPipeline && section("pipeline", "Pipeline", pipeline(inPipeline)),
       drift(app),
     ),
-    el("aside", "stack", facts(app), notes(app.status.warnings)),
+    el(
+      "aside",
+      "stack",
+      facts(app),
+      (app.status.warnings ?? []).map((warning) => el("p", "banner warn", prose(warning))),
+    ),
   );
 }
 
@@ -42,7 +47,7 @@ function facts(app) {
   const all = [
     ["Repository", app.repository],
     ["Follows", app.ref || "the default branch"],
-    ["Path", app.path || "."],
+    ["Path", app.path],
     ["Commit", app.commit ? el("code", "", app.commit) : "none yet"],
     ["Revision", app.revision && el("code", "", app.revision)],
     ["Chart", app.chart],

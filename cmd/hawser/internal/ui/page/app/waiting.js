@@ -4,7 +4,7 @@ import { appURL } from "../core/api.js";
 import { el } from "../core/dom.js";
 import { actionBadge, changesAt } from "../parts/changes.js";
 import { note, section } from "../parts/layout.js";
-import { count, number, objectName, qualifiedName, revisionName, short, time } from "../parts/words.js";
+import { number, objectName, qualifiedName, revisionName, short, time } from "../parts/words.js";
 
 /** @param {Detail} app */
 export function nextChanges(app) {
@@ -33,10 +33,13 @@ export function planSection(app) {
   return section(
     "plan",
     "Waits for approval",
-    el("div", "card padded stack", intro, whyOff(app, { approve: "Approve" })),
+    el("div", "card padded stack", intro, cautionList(app.cautions), whyOff(app, { approve: "Approve" })),
     nextChanges(app),
   );
 }
+
+/** @param {string[]} cautions */
+const cautionList = (cautions = []) => cautions.map((caution) => el("p", "banner warn", caution));
 
 /** @param {Plan} plan */
 const planSentence = (plan) => [
@@ -49,11 +52,11 @@ const planSentence = (plan) => [
  * Lists what the agent itself has planned, which is what an approval is for.
  * @type {(plan: Plan, cautions?: string[]) => Child}
  */
-export function planObjects(plan, cautions = []) {
+export function planObjects(plan, cautions) {
   const { objects = [] } = plan;
   return [
     el("p", "", planSentence(plan)),
-    cautions.map((caution) => el("p", "banner warn", caution)),
+    cautionList(cautions),
     el(
       "ul",
       { class: "set", tabindex: "0" },
@@ -77,11 +80,11 @@ export function heldSection(app) {
  * @type {(confirmation: Confirmation) => Child}
  */
 export function heldObjects({ reason, objects = [] }) {
-  const kinds = [...Map.groupBy(objects, (object) => object.kind)].map(([kind, some]) => `${kind}: ${number(some.length)}`);
+  const kinds = [...Map.groupBy(objects, (object) => object.kind)].map(([kind, some]) => `${number(some.length)} ${kind}`);
   const names = objects.map((object) => `${object.kind} ${qualifiedName(object)}`);
   return [
     el("p", "message", reason),
-    objects.length > 10 && note(`${count(objects.length, "object")}. ${kinds.join(", ")}.`),
+    objects.length > 10 && note(`By kind: ${kinds.join(", ")}.`),
     objects.length > 0 && el("pre", { class: "code set", tabindex: "0", "aria-label": "The objects to delete" }, names.join("\n")),
   ];
 }

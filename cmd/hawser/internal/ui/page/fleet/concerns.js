@@ -36,7 +36,9 @@ export function concerns(apps) {
 }
 
 const calm = () =>
-  fleet.problem ? el("p", "card calm idle", "Nothing did when this was last known.") : el("p", "card calm good", "Nothing needs a person.");
+  fleet.problem
+    ? el("p", "card calm idle", "Unknown, since the page is out of date.")
+    : el("p", "card calm good", "Nothing needs a person.");
 
 /** @param {Concern} concern */
 function concernCard(concern) {

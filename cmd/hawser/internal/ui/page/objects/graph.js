@@ -51,9 +51,15 @@ function box(node) {
         el("span", "badges end", isWell ? el("small", "well", "Ready") : states.map((state) => badge(state))),
       ),
       el("bdi", "name", node.ref.name),
-      !isWell && node.message && el("small", "quiet why", node.message),
+      !isWell && node.message && el("small", "quiet why", gist(node.message)),
     ),
     toggleLink(node),
     node.childApp?.note && el("small", "quiet why toggle", node.childApp.note),
   );
 }
+
+/**
+ * Leaves out the name of a Pod that has a box of its own, so that the cause fits.
+ * @param {string} message
+ */
+const gist = (message) => message.replace(/container \S+ of Pod \S+: /, "");

@@ -1,13 +1,13 @@
 // The pieces that all views are made of.
 import { href, hrefWith, param } from "../core/address.js";
 import { el } from "../core/dom.js";
-import { nameOf, number, sentence } from "./words.js";
+import { nameOf, number, prose, sentence } from "./words.js";
 
 /** @param {...Child} text */
 export const note = (...text) => el("p", "quiet", ...text);
 
 /** @param {string[] | undefined} texts */
-export const notes = (texts = []) => texts.map((text) => el("p", "banner idle", sentence(text)));
+export const notes = (texts = []) => texts.map((text) => el("p", "remark quiet", prose(text)));
 
 /** @type {(id: string, title: Child, ...content: Child[]) => HTMLElement} */
 export const section = (id, title, ...content) => el("section", { id, class: "stack" }, el("h2", "", title), ...content);

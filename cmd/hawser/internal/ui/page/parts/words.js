@@ -31,7 +31,10 @@ export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
  * @param {string} text
  */
 export const sentence = (text) =>
-  text.replace(/^(?:the|a|an|no|it|this|commit|revision|you|cannot)\b(?![-./])/, (word) => word[0].toUpperCase() + word.slice(1));
+  text.replace(
+    /^(?:the|a|an|no|it|this|commit|revision|plan|container|see|wait|read|when|you|cannot)\b(?![-./])/,
+    (word) => word[0].toUpperCase() + word.slice(1),
+  );
 
 const clock = new Intl.DateTimeFormat(undefined, {
   month: "short",
@@ -57,3 +60,14 @@ export function ago(stamp) {
   else if (minutes < 0) text = relative.format(minutes, "minute");
   return el("time", { datetime: stamp, title: clock.format(new Date(stamp)) }, text);
 }
+
+const command = /(hawser [a-z]+ \S+ -n [a-z0-9-]+(?: --[a-z-]+(?: [0-9a-f]{8,})?)*)/;
+
+/**
+ * Makes a sentence of a message, and sets off the commands in it.
+ * @param {string} text
+ */
+export const prose = (text) =>
+  sentence(text)
+    .split(command)
+    .map((part, i) => (i % 2 ? el("code", "command", part) : part));
