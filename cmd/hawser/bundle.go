@@ -10,6 +10,7 @@ import (
 
 	"hawser.dev/hawser/cmd/hawser/internal/bundle"
 	"hawser.dev/hawser/cmd/hawser/internal/install"
+	"hawser.dev/hawser/cmd/hawser/internal/operate"
 	"hawser.dev/hawser/cmd/hawser/internal/term"
 )
 
@@ -47,6 +48,10 @@ func (f *bundleFlags) run(cmd *cobra.Command) error {
 	}
 	if f.all {
 		s.namespace = ""
+	}
+	query := operate.Query{Namespace: s.namespace}
+	if apps, err := s.apps().Select(cmd.Context(), query); err == nil && len(apps) == 0 {
+		cmd.PrintErrln(term.Lines(s.noApps(cmd.Context(), query)))
 	}
 	b, err := bundle.Gather(cmd.Context(), s.config, bundle.Options{Namespace: s.namespace, AgentNamespace: f.agentNamespace})
 	if err != nil {

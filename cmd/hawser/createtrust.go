@@ -22,7 +22,7 @@ func (f *createFlags) checkTrust(cmd *cobra.Command, s session) error {
 	case install.TrustUnknown:
 		f.noteTrust(cmd, s.namespace)
 	case install.NotTrusted:
-		problem := fmt.Sprintf("the App would be NotTrusted: it has no ServiceAccount, and the agent does not trust namespace %s", s.namespace)
+		problem := "the App would be NotTrusted: it has no ServiceAccount, and the agent does not trust namespace " + s.namespace
 		if !f.allowUntrusted && !f.spec.Suspend { // A suspended App is often edited before it is resumed.
 			return fmt.Errorf("nothing was created, since %s\n%s To create it as it is, add --allow-untrusted", problem, trustRemedy)
 		}

@@ -38,7 +38,7 @@ func (f *eventsFlags) run(cmd *cobra.Command, chosen chosenApps) error {
 	seen := map[events.Event]bool{} // A parent's objects are Apps, which may be chosen too.
 	find := chosen.apps().Lookup(cmd.Context(), chosen.list...)
 	readErr := chosen.each(cmd, func(app *v1alpha1.HawserApp) error {
-		for _, app := range slices.Compact([]*v1alpha1.HawserApp{app, failingDescendant(cmd, find, app)}) {
+		for _, app := range withFailingChild(cmd, find, app) {
 			found, notes, err := events.OfApp(cmd.Context(), chosen.apps(), app)
 			if err != nil {
 				return err

@@ -19,8 +19,9 @@ func newHistoryCommand() *cobra.Command {
 		Short: "List an App's past syncs",
 		Long: `List an App's latest syncs that changed something or failed, newest first.
 
-RESULT is Succeeded only if the revision became healthy. One that was applied and then
-failed is Unhealthy, and one that was not yet ready when it was last seen is Applied.
+RESULT is Succeeded only if the revision became healthy. One that failed instead, or that
+runs and fails now, is Unhealthy. One that was not yet ready when it was last seen is
+Applied. With -o, the result of all three is Succeeded.
 HEALTH is Ready if the revision became healthy, and otherwise how it was last seen.
 A sync that gave way to another is Cancelled, and CHANGES says what it had done.
 The sync of an automatic rollback is RolledBack.
@@ -50,6 +51,8 @@ type historyRow struct {
 	// App is NAMESPACE/NAME, or empty if the user has named the App.
 	App string `json:"app,omitempty"`
 	v1alpha1.SyncRecord
+
+	outcome string
 }
 
 // historyOf returns the syncs of the Apps, newest first.
@@ -57,7 +60,7 @@ func historyOf(chosen chosenApps) []historyRow {
 	rows := []historyRow{}
 	for _, app := range chosen.list {
 		for _, record := range app.Status.History {
-			row := historyRow{SyncRecord: record}
+			row := historyRow{SyncRecord: record, outcome: operate.OutcomeIn(app, record)}
 			if !chosen.byName {
 				row.App = fullName(app)
 			}
@@ -75,7 +78,7 @@ func historyTable(history []historyRow, withApps bool) textTable {
 	for _, r := range history {
 		name := strings.TrimSpace(cmp.Or(revisionText(r.Revision, r.Chart), "-") + " " + r.Images)
 		row := plainCells(r.App, humanAge(r.Time), revision.ShortCommit(r.Commit), name)
-		row = append(row, stateCell(operate.Outcome(r.SyncRecord)), stateCell(string(r.Health)))
+		row = append(row, stateCell(r.outcome), stateCell(string(r.Health)))
 		table = append(table, append(row, plainCells(operate.DescribeChanges(r.SyncRecord), cmp.Or(r.Author, "-"), r.Subject)...))
 	}
 	if !withApps {

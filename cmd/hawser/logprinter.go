@@ -47,19 +47,15 @@ func (p *logPrinter) printOne(log logs.Log, prefix string) error {
 	}
 	defer func() { _ = stream.Close() }()
 	p.mu.Lock()
-	printNote(p.cmd, "The log of %s, which %s:", log.Source, log.Why)
+	printNote(p.cmd, "The log of %s:", log.Describe())
 	p.mu.Unlock()
 
 	out := p.cmd.OutOrStdout()
-	isTerminal := term.IsTerminal(out)
 	prefix = term.PaletteFor(out).Paint(term.Faint, term.Text(prefix))
 	err = logs.EachLine(stream, maxLogLine, func(line string) error {
-		if isTerminal {
-			line = term.Lines(line)
-		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		_, err := fmt.Fprintln(out, prefix+line)
+		_, err := fmt.Fprintln(out, prefix+term.Lines(line)) // Even in a pipe, which mostly ends on a terminal too.
 		return err
 	})
 	if err != nil {

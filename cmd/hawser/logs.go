@@ -2,8 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -25,11 +23,11 @@ func newLogsCommand() *cobra.Command {
 		Short: "Print the logs of an App's failing Pods and hooks",
 		Long: `Print the logs of an App's hooks that run or have failed, and of its Pods that are
 not ready, the most telling first. For a container that has crashed, it is the run
-that crashed. For an App whose child is not ready, they are that child's.
+that crashed. For an App whose child is not ready, that child's are among them.
 
 With --pod it reads any of the App's Pods; hawser inspect lists them. With several
-logs, each line begins with its Pod and container. On a terminal, control characters
-are spelled out.
+logs, each line begins with its Pod and container. Control characters, such as those
+of colours, are spelled out.
 
 Logs are read with your own rights, from the App's target cluster. Nothing in them
 is masked. Exit code 1 means that there is no log to show.`,
@@ -70,7 +68,7 @@ func (f *logsFlags) run(cmd *cobra.Command, chosen chosenApps) error {
 	}
 	if cmd.Flags().Changed("previous") {
 		for i := range found {
-			found[i].Previous = f.previous
+			found[i].Source = found[i].OfRun(f.previous)
 		}
 	}
 	printer := &logPrinter{cmd: cmd, options: logs.Options{Follow: f.follow, Tail: f.tail}}
@@ -80,33 +78,40 @@ func (f *logsFlags) run(cmd *cobra.Command, chosen chosenApps) error {
 // find returns the logs to read, and prints why others have none.
 func (f *logsFlags) find(cmd *cobra.Command, chosen chosenApps) (found []logs.Log, err error) {
 	lookup := chosen.apps().Lookup(cmd.Context(), chosen.list...)
-	var done []*v1alpha1.HawserApp // A parent leads to its child, which may be chosen too.
-	err = chosen.each(cmd, func(app *v1alpha1.HawserApp) error {
+	done := map[string]bool{} // A parent leads to its child, which may be chosen too.
+	err = chosen.each(cmd, func(named *v1alpha1.HawserApp) error {
+		apps := []*v1alpha1.HawserApp{named}
 		if f.choice.Pod == "" {
-			app = failingDescendant(cmd, lookup, app)
+			apps = withFailingChild(cmd, lookup, named)
 		}
-		if slices.Contains(done, app) {
-			return nil
+		for _, app := range apps {
+			if done[fullName(app)] {
+				continue
+			}
+			done[fullName(app)] = true
+			more, notes, err := f.choice.Find(cmd.Context(), chosen.apps(), app)
+			for _, note := range notes {
+				printNote(cmd, "Note: %s%s", chosen.label(app), note)
+			}
+			if err != nil {
+				return err
+			}
+			found = append(found, more...)
 		}
-		done = append(done, app)
-		more, notes, err := f.choice.Find(cmd.Context(), chosen.apps(), app)
-		for _, note := range notes {
-			printNote(cmd, "Note: %s%s", chosen.label(app), note)
-		}
-		found = append(found, more...)
-		return err
+		return nil
 	})
 	return found, err
 }
 
-// failingDescendant returns the child that makes an App unready, and says so. For any other App it returns the App itself.
-func failingDescendant(cmd *cobra.Command, find operate.Lookup, app *v1alpha1.HawserApp) *v1alpha1.HawserApp {
+// withFailingChild returns an App, and before it the descendant that makes it unready, if there is one. It tells the user of that.
+func withFailingChild(cmd *cobra.Command, find operate.Lookup, app *v1alpha1.HawserApp) []*v1alpha1.HawserApp {
 	child, err := find.FailingDescendant(app)
 	if err != nil {
-		printNote(cmd, "Note: %v", fmt.Errorf("follow %s to its child: %w", fullName(app), err))
+		printNote(cmd, "Note: cannot follow %s to its child: %v", fullName(app), err)
 	}
-	if child != app {
-		printNote(cmd, "%s is not ready because of App %s.", fullName(app), fullName(child))
+	if child == app {
+		return []*v1alpha1.HawserApp{app}
 	}
-	return child
+	printNote(cmd, "%s is not ready because of App %s.", fullName(app), fullName(child))
+	return []*v1alpha1.HawserApp{child, app}
 }

@@ -79,7 +79,8 @@ func (f *resumeFlags) askToEndPins(cmd *cobra.Command, chosen chosenApps) (asked
 	case chosen.byName:
 		return true, askYesNo(cmd, pins[0]+" Without the pin it "+risk+" End the pin?", declined)
 	case !hasTerminal:
-		return false, fmt.Errorf("nothing was changed: to end these pins add --yes, and to keep them --keep-pin\n%s", strings.Join(pins, "\n"))
+		return false, fmt.Errorf("nothing was changed: to end these pins add --yes, and to keep them --keep-pin\n%s",
+			strings.Join(pins, "\n"))
 	}
 	cmd.PrintErrln(term.Lines(strings.Join(pins, "\n")))
 	return true, askYesNo(cmd, "Without its pin an App "+risk+" End these pins?", declined)

@@ -30,7 +30,7 @@ func statusLog(ctx context.Context, apps operate.Client, find operate.Lookup, ap
 		return ""
 	}
 	var text strings.Builder
-	heading := fmt.Sprintf("The log of %s, which %s, ends:", excerpt.Source, excerpt.Why)
+	heading := "The end of the log of " + excerpt.Describe() + ":"
 	fmt.Fprintf(&text, "\n%s\n", palette.Paint(term.Bold, term.Text(heading)))
 	for _, line := range excerpt.Lines {
 		fmt.Fprintf(&text, "  %s\n", term.Lines(line))

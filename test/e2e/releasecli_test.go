@@ -89,5 +89,5 @@ func TestStatusSaysWhatAReleaseWaitsFor(t *testing.T) {
 	staging.wait("the rollback", func(s status) bool { return s.results()[0] == "RolledBack Ready" })
 	contains(t, "staging", f.hawser(0, "status", "staging"), "RolledBack", "commit a fix", "rolled back to revision "+good+" at")
 	history := strings.Join(strings.Fields(f.hawser(0, "history", "staging")), " ")
-	contains(t, "its history", history, good+" RolledBack Ready 1 updated", "Succeeded Degraded 1 updated")
+	contains(t, "its history", history, good+" RolledBack Ready 1 updated", "Unhealthy Degraded 1 updated")
 }

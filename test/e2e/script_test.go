@@ -52,8 +52,9 @@ func TestCommandsSayThatNoAgentAnswers(t *testing.T) {
 	f := serial(t)
 	f.app("shop", "")
 	for args, want := range map[string][]string{
-		"sync shop --timeout 200ms": {"no agent answered within 200ms", "exit status 2"},
-		"status":                    {"Pending", "check that an agent runs", "exit status 0"},
+		"sync shop --timeout 200ms":  {"no agent answered within 200ms", "exit status 2"},
+		"sync --all --timeout 200ms": {"no agent answered within 200ms", "exit status 2"},
+		"status":                     {"Pending", "check that an agent runs", "exit status 0"},
 	} {
 		contains(t, "hawser "+args, f.hawserOutput(cluster.Kubeconfig, args), want...)
 	}

@@ -28,7 +28,7 @@ func TestTheCommandLineLeadsToTheLogThatExplainsAFailure(t *testing.T) {
 		if strings.Contains(status, "hawser rollback "+parent.name) {
 			t.Errorf("status advises to roll back the parent:\n%s", status)
 		}
-		hawserSays(t, cluster.Kubeconfig, []string{"logs", parent.fullName()}, "because of App "+child.fullName(), "no database")
+		hawserSays(t, cluster.Kubeconfig, []string{"logs", parent.fullName()}, "because of App "+child.fullName(), `no database \x1b`)
 		hawserSays(t, cluster.Kubeconfig, []string{"events", parent.fullName()}, "BackOff", "Pod "+child.name+"/web-", "SuccessfulCreate")
 		hawserSays(t, cluster.Kubeconfig, []string{"logs", child.fullName(), "-c", "other"}, `no container "other": choose from main`)
 		hawserSays(t, readerOfApps(t), []string{"status", child.fullName()}, "CrashLoopBackOff", "No log is shown, since you may not read")
@@ -49,7 +49,7 @@ func TestTheCommandLineLeadsToTheLogThatExplainsAFailure(t *testing.T) {
 		create(t, strings.Replace(a.manifest(""), "target: {", fmt.Sprintf("target: {kubeconfigSecretRef: {name: %s}, ", a.name), 1))
 		a.waitFailed("HookFailed")
 
-		hawserSays(t, cluster.Kubeconfig, []string{"status", a.fullName()}, "Pod "+a.name+"/migrate-", "ends:\n  one\n  column exists\n")
+		hawserSays(t, cluster.Kubeconfig, []string{"status", a.fullName()}, "Pod "+a.name+"/migrate-", "code 1:\n  one\n  column exists\n")
 		hawserSays(t, cluster.Kubeconfig, []string{"logs", a.fullName(), "--tail", "1"}, "exited with code 1:\ncolumn exists\n")
 		hawserSays(t, cluster.Kubeconfig, []string{"events", a.fullName(), "-o", "json"}, "HookFailed", "BackoffLimitExceeded")
 	})

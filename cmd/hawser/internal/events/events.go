@@ -106,8 +106,8 @@ func objectsOf(findings []failing.Finding) (refs []kube.Ref, notes []string) {
 		for _, pod := range finding.Pods[:min(len(finding.Pods), maxPods)] {
 			refs = append(refs, failing.RefOf(pod))
 		}
-		if len(finding.Pods) > maxPods {
-			notes = append(notes, fmt.Sprintf("only the newest %d of the %d unready Pods of %s are shown", maxPods, len(finding.Pods), finding.Ref))
+		if n := len(finding.Pods); n > maxPods {
+			notes = append(notes, fmt.Sprintf("only the newest %d of the %d unready Pods of %s are shown", maxPods, n, finding.Ref))
 		}
 		if finding.Err != nil {
 			notes = append(notes, finding.Err.Error())
@@ -125,8 +125,8 @@ func list(ctx context.Context, cluster *kube.Client, namespace string, selector 
 		if err != nil {
 			return err
 		}
-		if event := convert(stored); slices.Contains(about, event.Object) {
-			events = append(events, event)
+		if i := slices.IndexFunc(about, func(ref kube.Ref) bool { return isAbout(stored, ref) }); i >= 0 {
+			events = append(events, convert(stored, about[i]))
 		}
 		return nil
 	})
@@ -137,13 +137,16 @@ func list(ctx context.Context, cluster *kube.Client, namespace string, selector 
 	return events, nil
 }
 
-// convert reads an Event of either API. The older one counts in count and lastTimestamp, and the newer one in series.
-func convert(e *corev1.Event) Event {
+// isAbout takes an Event that names no API version, as some controllers write them, to be about the kind of any group.
+func isAbout(e *corev1.Event, ref kube.Ref) bool {
 	object := e.InvolvedObject
-	event := Event{
-		Type: e.Type, Reason: e.Reason, Message: e.Message, Count: max(1, e.Count),
-		Object: kube.Ref{Group: object.GroupVersionKind().Group, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name},
-	}
+	isOfGroup := object.APIVersion == "" || object.GroupVersionKind().Group == ref.Group
+	return isOfGroup && object.Kind == ref.Kind && object.Namespace == ref.Namespace && object.Name == ref.Name
+}
+
+// convert reads an Event of either API. The older one counts in count and lastTimestamp, and the newer one in series.
+func convert(e *corev1.Event, about kube.Ref) Event {
+	event := Event{Type: e.Type, Reason: e.Reason, Message: e.Message, Count: max(1, e.Count), Object: about}
 	times := []time.Time{e.LastTimestamp.Time, e.EventTime.Time, e.FirstTimestamp.Time}
 	if e.Series != nil {
 		event.Count = max(event.Count, e.Series.Count)

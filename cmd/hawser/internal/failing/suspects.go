@@ -40,7 +40,8 @@ func hooksOf(app *v1alpha1.HawserApp) (hooks []Suspect) {
 	for _, step := range app.Status.Steps {
 		for _, hook := range step.Hooks {
 			if hook.Result == v1alpha1.StepFailed || hook.Result == v1alpha1.StepRunning {
-				hooks = append(hooks, Suspect{Ref: kube.Ref(hook.ObjectRef), IsHook: true, Failed: hook.Result == v1alpha1.StepFailed || isLate})
+				failed := hook.Result == v1alpha1.StepFailed || isLate
+				hooks = append(hooks, Suspect{Ref: kube.Ref(hook.ObjectRef), IsHook: true, Failed: failed})
 			}
 		}
 	}
@@ -70,5 +71,8 @@ func hooksInMessage(synced metav1.Condition) (hooks []Suspect) {
 
 // MayHavePods reports whether the suspect is a Pod, or of a kind that may own one.
 func (s Suspect) MayHavePods() bool {
+	if s.Ref.GroupKind() == kube.Apps.GroupKind() { // A child App has a status of its own to go by.
+		return false
+	}
 	return s.Ref.GroupKind() == kube.Pods.GroupKind() || len(operate.ChildKinds(s.Ref)) > 0
 }

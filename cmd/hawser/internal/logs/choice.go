@@ -70,7 +70,7 @@ func (c Choice) namedPods(ctx context.Context, apps operate.Client, app *v1alpha
 	}
 	pods, err := matchPods(podsIn(tree.Roots), c.Pod)
 	if err != nil {
-		return nil, tree.Notes, fmt.Errorf("App %s/%s: %w", app.Namespace, app.Name, err)
+		return nil, tree.Notes, fmt.Errorf("choose a Pod of App %s/%s: %w", app.Namespace, app.Name, err)
 	}
 	return pods, nil, nil
 }

@@ -70,7 +70,7 @@ func Explain(ctx context.Context, c operate.Client, app *v1alpha1.HawserApp) (*E
 func excerptOf(ctx context.Context, target *kube.Client, source Source) (*Excerpt, error) {
 	lines, err := lastLines(ctx, target, source)
 	if err == nil && len(lines) == 0 {
-		source.Previous = !source.Previous
+		source = source.OfRun(!source.Previous)
 		lines, _ = lastLines(ctx, target, source) // There may be no other run.
 	}
 	if len(lines) == 0 {

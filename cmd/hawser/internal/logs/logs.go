@@ -36,6 +36,23 @@ func (s Source) String() string {
 	return text
 }
 
+// Describe is String, with why the log is of interest.
+func (s Source) Describe() string {
+	if s.Why == "" {
+		return s.String()
+	}
+	return s.String() + ", which " + s.Why
+}
+
+// OfRun returns the source of the container's previous run, or of its current one.
+func (s Source) OfRun(previous bool) Source {
+	if s.Previous != previous {
+		s.Previous = previous
+		s.Why = "" // It was about the other run.
+	}
+	return s
+}
+
 // Sources returns every container of a Pod, init containers too. The one that explains a failure is first,
 // with Previous set if that run explains it.
 func Sources(ctx context.Context, target *kube.Client, pod kube.Ref) ([]Source, error) {

@@ -33,7 +33,7 @@ func (c Client) AwaitSince(
 	switch {
 	case r.settled != "":
 		return r.settled, nil
-	case app.Status.AgentNamespace == "":
+	case app.Status.AgentNamespace == "" && !r.suitsAnyAgent:
 		return fmt.Sprintf("Recorded %s for %s. No agent has reported on the App in a way that can be followed: see hawser status.",
 			r.name, app.Name), nil
 	case timeout == 0:
@@ -53,11 +53,11 @@ func (c Client) AwaitSince(
 			return text, err
 		}
 
-		if now.Status.AgentNamespace == "" { // An older agent has taken over.
+		if now.Status.AgentNamespace == "" && !r.suitsAnyAgent { // An older agent has taken over.
 			return c.Await(ctx, now, r, timeout)
 		}
 
-		noAgent := c.readAgent(ctx, now.Status.AgentNamespace).Status == metav1.ConditionFalse
+		noAgent := now.Status.AgentNamespace != "" && c.readAgent(ctx, now.Status.AgentNamespace).Status == metav1.ConditionFalse
 		if !noAgent {
 			agentSeen = time.Now()
 		}

@@ -57,6 +57,7 @@ func ProgressOf(app *v1alpha1.HawserApp, token string) Progress {
 // and is an error unless the App is then synced.
 func (r Request) UntilSynced() Request {
 	token := r.Token
+	r.suitsAnyAgent = true
 	r.answer = func(app *v1alpha1.HawserApp) (string, error) {
 		progress := ProgressOf(app, token)
 		if !progress.Ended || progress.Err != nil {

@@ -19,6 +19,8 @@ type Request struct {
 	name string
 	// needsNoAgent is true if the request has its effect even while no agent runs.
 	needsNoAgent bool
+	// suitsAnyAgent is true if the answer can be read from an older agent too, so that an App with no report yet is waited for.
+	suitsAnyAgent bool
 	// settled is the answer to a request that did not have to be made.
 	settled string
 	// answer reads an App from after the request. It returns neither text nor an error until the agent has answered.

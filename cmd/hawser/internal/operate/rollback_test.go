@@ -47,6 +47,16 @@ func withHistory(syncs, pin string) *v1alpha1.HawserApp {
 func TestRollbackTarget(t *testing.T) {
 	rollingOut := func(s *v1alpha1.Status) { s.Rollout = &v1alpha1.Rollout{Revision: id("3")} }
 	heldBack := func(s *v1alpha1.Status) { s.Window = &v1alpha1.ClosedWindow{} }
+	rolledBack := func(s *v1alpha1.Status) { s.RolledBack = &v1alpha1.RolledBack{Revision: id("3")} }
+	failing := func(s *v1alpha1.Status) { s.Health = v1alpha1.HealthDegraded }
+	failingAfterChanges := func(s *v1alpha1.Status) {
+		failing(s)
+		s.History[0].Updated = 1
+	}
+	failingInRollout := func(s *v1alpha1.Status) {
+		failing(s)
+		rollingOut(s)
+	}
 	pinnedEarlier := func(s *v1alpha1.Status) {
 		s.PinnedSince = new(metav1.Now())
 		s.History[0].Time = metav1.NewTime(s.PinnedSince.Add(time.Second))
@@ -76,6 +86,12 @@ func TestRollbackTarget(t *testing.T) {
 		"a commit that a window holds back":   {history: "c:3 b:2 a:1", pin: "b", edit: heldBack, want: "b"},
 		"pinned to a commit of two revisions": {history: "a:2 a:1", pin: "a", want: id("1")},
 		"pinned to a commit that is unknown":  {history: "b:2 a:1", pin: "f", want: id("1")},
+
+		"past the running one, which fails":    {history: "c:3x b:2 a:1", edit: failing, want: id("1")},
+		"a later sync has made it fail":        {history: "c:3! b:2 a:1", edit: failingAfterChanges, want: id("2")},
+		"a sync with no record has":            {history: "b:2 a:1", edit: failingInRollout, want: id("2")},
+		"past one that failed on a second try": {history: "c:3? b:2? b:2 a:1", want: id("1")},
+		"past one that was rolled back":        {history: "d:4? c:3 b:2", edit: rolledBack, want: id("2")},
 
 		"an older agent's":              {history: "b a", want: "a"},
 		"an older agent's one commit":   {history: "a a"},
@@ -120,5 +136,36 @@ func TestAHealthThatArrivesMakesNoNewRecord(t *testing.T) {
 		if _, isNew := NewRecord(withHistory("a:1?", ""), withHistory(history, "")); isNew != want {
 			t.Errorf("%q: got %v", history, isNew)
 		}
+	}
+}
+
+func TestOnlyAHealthyRevisionHasSucceeded(t *testing.T) {
+	app := withHistory("g:7x f:6 e:5? d:4 c:3< b:2 a", "")
+	app.Status.History[3].Health = v1alpha1.HealthUpdating
+	for health, want := range map[v1alpha1.Health]string{
+		v1alpha1.HealthReady:    "InvalidManifest Succeeded Unhealthy Applied RolledBack Succeeded Applied",
+		v1alpha1.HealthDegraded: "InvalidManifest Unhealthy Unhealthy Applied RolledBack Succeeded Applied",
+	} {
+		app.Status.Health = health
+		var got []string
+		for _, record := range app.Status.History {
+			got = append(got, OutcomeIn(app, record))
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("while the App is %s: got %s, want %s", health, got, want)
+		}
+	}
+}
+
+func TestWhichRowsCanBeRolledBackTo(t *testing.T) {
+	app := withHistory("d:4x c:3? b:2 a", id("2"))
+	for row, want := range []string{"before it was applied", "<nil>", "pinned to 22222222 already", "<nil>"} {
+		if got := fmt.Sprint(CanRollBackTo(app, app.Status.History[row])); !strings.Contains(got, want) {
+			t.Errorf("row %d: got %s, want %s", row, got, want)
+		}
+	}
+	app.Spec.Suspend = true
+	if CanRollBackTo(app, app.Status.History[1]) == nil {
+		t.Error("an App with spec.suspend can be rolled back")
 	}
 }

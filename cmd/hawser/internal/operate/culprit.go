@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -29,32 +30,6 @@ type Advice struct {
 	Culprit string `json:"culprit,omitempty"`
 }
 
-// A Lookup returns an App. For one that does not exist, apierrors.IsNotFound is true of the error.
-type Lookup func(types.NamespacedName) (*v1alpha1.HawserApp, error)
-
-// Lookup finds Apps among the known ones. It reads any other from the cluster, once. It is not safe for concurrent use.
-func (c Client) Lookup(ctx context.Context, known ...*v1alpha1.HawserApp) Lookup {
-	type answer struct {
-		app *v1alpha1.HawserApp
-		err error
-	}
-	answers := map[types.NamespacedName]answer{}
-	for _, app := range known {
-		answers[nameOf(app)] = answer{app: app}
-	}
-	return func(name types.NamespacedName) (*v1alpha1.HawserApp, error) {
-		if _, ok := answers[name]; !ok {
-			app, err := c.Get(ctx, name.Namespace, name.Name)
-			answers[name] = answer{app, err}
-		}
-		return answers[name].app, answers[name].err
-	}
-}
-
-func nameOf(app *v1alpha1.HawserApp) types.NamespacedName {
-	return types.NamespacedName{Namespace: app.Namespace, Name: app.Name}
-}
-
 // Advise is [Explain] that follows the cause into other Apps. It sends no request unless the App waits for one, or has an unready child.
 func (c Client) Advise(ctx context.Context, app *v1alpha1.HawserApp) Advice {
 	return c.Lookup(ctx).Advise(app)
@@ -64,18 +39,14 @@ func (c Client) Advise(ctx context.Context, app *v1alpha1.HawserApp) Advice {
 func (find Lookup) Advise(app *v1alpha1.HawserApp) Advice {
 	why, next := Explain(app)
 	advice := Advice{Why: why, Next: next}
-	if why == "" || State(app) == StateNoAgent {
+	if state := State(app); state == StateReady || state == StateNoAgent || state == statePending {
 		return advice
 	}
-	end := find.follow(app)
-	cause := end.describe()
-	if cause.Why == "" {
-		return advice
-	}
-	advice.Why += "\n" + cause.Why
-	advice.Culprit = cause.Culprit
-	if !app.Suspended() || end.isChild {
-		advice.Next = cause.Next
+	for _, l := range slices.Backward(find.follow(app)) {
+		if cause := l.describe(why); cause.Why != "" {
+			cause.Why = why + "\n" + cause.Why
+			return cause
+		}
 	}
 	return advice
 }
@@ -102,7 +73,7 @@ func (find Lookup) FailingDescendant(app *v1alpha1.HawserApp) (*v1alpha1.HawserA
 
 // A link leads from one App to another that holds it up.
 type link struct {
-	from    *v1alpha1.HawserApp // nil if there is no link
+	from    *v1alpha1.HawserApp
 	to      types.NamespacedName
 	isChild bool
 	// found is the other App, unless err says why it could not be read.
@@ -110,32 +81,26 @@ type link struct {
 	err   error
 }
 
-// follow returns the last link on the way from an App to the cause of its state.
-func (find Lookup) follow(app *v1alpha1.HawserApp) (last link) {
+// follow returns the way from an App to the cause of its state.
+func (find Lookup) follow(app *v1alpha1.HawserApp) (way []link) {
 	seen := []types.NamespacedName{nameOf(app)}
 	for range maxCauseDepth {
-		next := linkOf(app)
-		if next.from == nil || slices.Contains(seen, next.to) {
+		next, ok := linkOf(app)
+		if !ok || slices.Contains(seen, next.to) {
 			break
 		}
-		seen = append(seen, next.to)
 		next.found, next.err = find(next.to)
-		if next.err != nil {
-			return next
-		}
-		if State(next.found) == StateReady && next.isChild {
-			break // It has recovered, and its parent has yet to say so.
-		}
-		if State(next.found) == StateReady && syncedReason(app) == reason.DependencyNotReady {
+		if next.err == nil && State(next.found) == StateReady && syncedReason(app) == reason.DependencyNotReady {
 			next = find.behind(next)
 		}
-		last = next
-		if next.err != nil || next.found.Suspended() || PinOf(next.found) != "" && !next.isChild {
+		seen = append(seen, next.to)
+		way = append(way, next)
+		if next.err != nil {
 			break
 		}
 		app = next.found
 	}
-	return last
+	return way
 }
 
 // behind is for a dependency that is Ready. The Apps that it depends on count too, and the agent does not name those of
@@ -144,10 +109,7 @@ func (find Lookup) behind(ready link) link {
 	seen := map[types.NamespacedName]bool{ready.to: true, nameOf(ready.from): true}
 	for queue := []*v1alpha1.HawserApp{ready.found}; len(queue) > 0; queue = queue[1:] {
 		for _, d := range queue[0].Spec.DependsOn {
-			name := types.NamespacedName{Namespace: d.Namespace, Name: d.Name}
-			if name.Namespace == "" {
-				name.Namespace = queue[0].Namespace
-			}
+			name := types.NamespacedName{Namespace: cmp.Or(d.Namespace, queue[0].Namespace), Name: d.Name}
 			if seen[name] {
 				continue
 			}
@@ -169,22 +131,26 @@ func meets(app *v1alpha1.HawserApp, d v1alpha1.Dependency) bool {
 	return Condition(app, v1alpha1.ConditionReady).Status == metav1.ConditionTrue
 }
 
-// awaitedApp matches the App that the message of a gate names. Status has no field for it.
-var awaitedApp = regexp.MustCompile(`\bwait(?:s|ing) (?:for|until) (?:App |the App |its parent )?([a-z0-9-]+)/([a-z0-9.-]*[a-z0-9])`)
+// These match the App that the message of a gate names, since status has no field for it. A group's members share a namespace.
+var (
+	awaitedApp    = regexp.MustCompile(`\bwait(?:s|ing) (?:for|until) (?:App |the App |its parent )?([a-z0-9-]+)/([a-z0-9.-]+)`)
+	awaitedMember = regexp.MustCompile(` at a time, and waits for ([a-z0-9.-]+)`)
+)
 
-// linkOf returns the link to the App that this one waits for, or else to its unready child.
-func linkOf(app *v1alpha1.HawserApp) link {
-	switch syncedReason(app) {
-	case reason.DependencyNotReady, reason.AwaitingPromotion, reason.AwaitingParent:
-		found := awaitedApp.FindStringSubmatch(Condition(app, v1alpha1.ConditionSynced).Message)
-		if found != nil && !app.Suspended() {
-			return link{from: app, to: types.NamespacedName{Namespace: found[1], Name: found[2]}}
-		}
+// linkOf returns the link to the App that this one waits for at a gate, or else to its unready child.
+func linkOf(app *v1alpha1.HawserApp) (link, bool) {
+	if syncedReason(app).Action() != reason.Gate || app.Suspended() {
+		child, ok := unreadyChild(app)
+		return link{from: app, to: child, isChild: true}, ok && !isRemote(app)
 	}
-	if child, ok := unreadyChild(app); ok && !isRemote(app) {
-		return link{from: app, to: child, isChild: true}
+	message := Condition(app, v1alpha1.ConditionSynced).Message
+	if found := awaitedApp.FindStringSubmatch(message); found != nil {
+		return link{from: app, to: types.NamespacedName{Namespace: found[1], Name: found[2]}}, true
 	}
-	return link{}
+	if found := awaitedMember.FindStringSubmatch(message); found != nil {
+		return link{from: app, to: types.NamespacedName{Namespace: app.Namespace, Name: found[1]}}, true
+	}
+	return link{}, false
 }
 
 // unreadyChild returns the worst of an App's children, unless the App has a failure of its own.
@@ -219,11 +185,11 @@ func stepToChild(parent *v1alpha1.HawserApp, child types.NamespacedName) string 
 	return step
 }
 
-// describe says what is the matter with the App at the end of a link. It is empty if the waiting App's own message says all.
-func (l link) describe() Advice {
+// describe says what is the matter with the App at the end of a link, beyond what has been said. It is empty if nothing is.
+func (l link) describe(said string) Advice {
 	switch {
-	case l.from == nil:
-		return Advice{}
+	case apierrors.IsNotFound(l.err) && l.isChild:
+		return Advice{} // Its parent has yet to notice.
 	case apierrors.IsNotFound(l.err):
 		return Advice{
 			Why:  fmt.Sprintf("App %s does not exist", l.to),
@@ -235,21 +201,34 @@ func (l link) describe() Advice {
 			Next:    fmt.Sprintf("ask someone who may run hawser status %s -n %s", l.to.Name, l.to.Namespace),
 			Culprit: l.to.String(),
 		}
+	case State(l.found) == StateReady:
+		return l.describeReady()
 	}
+	why, next := Explain(l.found)
+	advice := Advice{Why: fmt.Sprintf("the cause is in App %s, which is %s", l.to, State(l.found)), Next: next, Culprit: l.to.String()}
+	if !strings.Contains(said, why) { // A parent's message quotes its child's.
+		advice.Why += ": " + why
+	}
+	return advice
+}
 
-	other := l.found
-	why, next := Explain(other)
-	switch pin := PinOf(other); {
-	case why != "":
-		why = fmt.Sprintf("the cause is in App %s, which is %s: %s", l.to, State(other), why)
-	case pin != "" && syncedReason(l.from) == reason.AwaitingPromotion:
-		why = fmt.Sprintf("App %s is Ready, but pinned to %s, so it takes no new commit", l.to, revision.ShortCommit(pin))
-		next = "when it should follow Git again: hawser resume " + arguments(other)
-	case syncedReason(l.from) == reason.DependencyNotReady && strings.Contains(Condition(l.from, v1alpha1.ConditionSynced).Message, " at "):
-		why = fmt.Sprintf("App %s is Ready, but at commit %s", l.to, revision.ShortCommit(other.Status.Commit))
-		next = "wait for its next poll, or have it fetch now with hawser sync " + arguments(other)
+// describeReady says why an App is waited for although it is Ready.
+func (l link) describeReady() Advice {
+	waits := syncedReason(l.from)
+	wantsCommit := waits == reason.DependencyNotReady && strings.Contains(Condition(l.from, v1alpha1.ConditionSynced).Message, " at ")
+	advice := Advice{Culprit: l.to.String()}
+	switch pin := PinOf(l.found); {
+	case pin != "" && (waits == reason.AwaitingPromotion || wantsCommit):
+		advice.Why = fmt.Sprintf("App %s is Ready, but pinned to %s, so it takes no new commit", l.to, revision.ShortCommit(pin))
+		advice.Next = "when it should follow Git again: hawser resume " + arguments(l.found)
+	case wantsCommit:
+		advice.Why = fmt.Sprintf("App %s is Ready, but at commit %s", l.to, revision.ShortCommit(l.found.Status.Commit))
+		advice.Next = "wait for its next poll, or have it fetch now with hawser sync " + arguments(l.found)
+	case waits == reason.DependencyNotReady && len(l.found.Spec.DependsOn) > 0:
+		advice.Why = fmt.Sprintf("App %s is Ready, but an App that it depends on may not have this commit yet", l.to)
+		advice.Next = "wait for the next poll of the Apps in its spec.dependsOn"
 	default:
 		return Advice{}
 	}
-	return Advice{Why: why, Next: next, Culprit: l.to.String()}
+	return advice
 }
