@@ -31,6 +31,11 @@ func withSecret(app *v1alpha1.HawserApp, name string) *v1alpha1.HawserApp {
 	return app
 }
 
+func inFolder(app *v1alpha1.HawserApp, folder string) *v1alpha1.HawserApp {
+	app.Spec.Source.Path = folder
+	return app
+}
+
 func inRepository(app *v1alpha1.HawserApp, url string) *v1alpha1.HawserApp {
 	app.Spec.Source.URL = url
 	return app
@@ -73,6 +78,7 @@ func TestKeys(t *testing.T) {
 		"another cluster is down": {unsynced("a/web", "ClusterUnreachable", "reach https://west:6443: EOF")},
 		"a base lacks a file": {
 			unsynced("a/web", "KustomizeFailed", "build apps/web/"+through+brokenBase),
+			inFolder(unsynced("a/file", "KustomizeFailed", "build file/"+through+brokenBase), "file"),
 			unsynced("b/api", "KustomizeFailed", "build apps/api/"+through+"'teams/b': recursed accumulation of path "+brokenBase),
 		},
 		"a base is no YAML": {

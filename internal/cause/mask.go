@@ -19,7 +19,7 @@ var (
 	// hash matches commits, revisions and digests.
 	hash            = regexp.MustCompile(`\b[0-9a-f]{7,64}\b`)
 	word            = regexp.MustCompile(`[\w.-]*\w`)
-	filePath        = regexp.MustCompile(`[\w./-]+`)
+	filePath        = regexp.MustCompile(`[\w./-]+:?`)
 	objectNamespace = regexp.MustCompile(`\b([A-Z]\w+) [a-z0-9-]+/`)
 )
 
@@ -37,14 +37,14 @@ func withoutWords(message string, words ...string) string {
 	})
 }
 
-// withoutPath masks the App's folder, also at the start of a longer path.
+// withoutPath masks the App's folder before a colon, or at the start of a longer path. Elsewhere it may be an ordinary word.
 func withoutPath(message string, app *v1alpha1.HawserApp) string {
 	folder := strings.Trim(path.Clean("/"+app.Spec.Source.Path), "/")
 	if folder == "" {
 		return message
 	}
 	return filePath.ReplaceAllStringFunc(message, func(found string) string {
-		if found == folder || strings.HasPrefix(found, folder+"/") {
+		if found == folder+":" || strings.HasPrefix(found, folder+"/") {
 			return mask + strings.TrimPrefix(found, folder)
 		}
 		return found
