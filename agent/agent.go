@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -150,6 +151,7 @@ func runApps(ctx context.Context, svc *services, cache *appCache) {
 	beat := heartbeat.Start(ctx, svc.client, svc.Namespace, svc.Logger)
 	defer func() { beat.Stop(ctx, svc.member == nil || svc.member.Size() <= 1) }()
 
+	fleetNotifier := startFleetNotifier(ctx, svc)
 	svc.runners.Start(ctx)
 	for ctx.Err() == nil {
 		for _, a := range svc.apps.all() {
@@ -158,11 +160,23 @@ func runApps(ctx context.Context, svc *services, cache *appCache) {
 		select {
 		case <-ctx.Done():
 		case <-svc.apps.rebalance:
+			fleetNotifier.settings.Refresh() // It may be another replica's turn.
 		}
 	}
 	svc.runners.Stop()
+	var flushing sync.WaitGroup
+	flushing.Go(func() { flushMessages(ctx, svc.hub) })
+	flushing.Go(func() { flushMessages(ctx, fleetNotifier.fleet.Hub) })
 	cache.flush(ctx)
+	flushing.Wait()
 	svc.Logger.Info("stopped")
+}
+
+// flushMessages sends what a hub has held back, once ctx has ended.
+func flushMessages(ctx context.Context, hub *notify.Hub) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+	defer cancel()
+	hub.Flush(ctx)
 }
 
 // initLeader makes what only a replica that syncs needs. All of it works until ctx ends.
@@ -181,6 +195,7 @@ func initLeader(ctx context.Context, svc *services) (err error) {
 	svc.inventories = inventory.NewBatchReader(ctx, svc.client, svc.Namespace)
 	svc.inputs = inputs.New(ctx, svc.client)
 	svc.sender = notify.NewSender(ctx, svc.AllowedHosts)
+	svc.hub = notify.NewHub(notify.HubOptions{Sender: svc.sender, Count: svc.countNotification})
 	svc.poller = poll.New(ctx, svc.sources, func(operation string, took time.Duration, err error) {
 		svc.metrics.ObserveGit(operation, took, err)
 		if operation == "fetch" {

@@ -84,6 +84,9 @@ func (c *appCache) index(a *app, object *v1alpha1.HawserApp, inOrder bool) {
 	c.svc.apps.put(a, object)
 	c.svc.promotions.Update(a.name, object)
 	c.svc.groups.Update(a.name, object, inOrder)
+	if fleet := c.svc.fleet.Load(); fleet != nil {
+		fleet.Update(a.name)
+	}
 	isSuccessor := c.svc.handovers.Update(a.handover, object)
 	if isSuccessor {
 		c.svc.apps.requestRebalance() // A renamed App goes to its successor's replica.

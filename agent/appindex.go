@@ -144,6 +144,12 @@ func (x *appIndex) all() []*app {
 	return slices.Collect(maps.Values(x.byName))
 }
 
+func (x *appIndex) names() []types.NamespacedName {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return slices.Collect(maps.Keys(x.byName))
+}
+
 func (x *appIndex) find(name types.NamespacedName) *app {
 	x.mu.Lock()
 	defer x.mu.Unlock()

@@ -51,19 +51,24 @@ func (r eventRecorder) warn(ctx context.Context, e status.Event) {
 }
 
 func (r eventRecorder) create(ctx context.Context, namespace string, e status.Event) error {
-	name := r.app.name.Name
+	app := corev1.ObjectReference{
+		APIVersion: v1alpha1.GroupVersion.String(),
+		Kind:       v1alpha1.Kind,
+		Namespace:  namespace,
+		Name:       r.app.name.Name,
+		UID:        r.uid,
+	}
+	return createEvent(ctx, r.svc.client, app, e)
+}
+
+func createEvent(ctx context.Context, client *kube.Client, about corev1.ObjectReference, e status.Event) error {
+	name := about.Name
 	prefix := strings.TrimRight(name[:min(len(name), maxEventPrefix)], "-.")
 	now := status.Now()
 	body, err := json.Marshal(corev1.Event{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
-		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", prefix, time.Now().UnixNano())},
-		InvolvedObject: corev1.ObjectReference{
-			APIVersion: v1alpha1.GroupVersion.String(),
-			Kind:       v1alpha1.Kind,
-			Namespace:  namespace,
-			Name:       name,
-			UID:        r.uid,
-		},
+		TypeMeta:            metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
+		ObjectMeta:          metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", prefix, time.Now().UnixNano())},
+		InvolvedObject:      about,
 		Type:                e.Type,
 		Reason:              e.Reason,
 		Message:             e.Message,
@@ -77,6 +82,6 @@ func (r eventRecorder) create(ctx context.Context, namespace string, e status.Ev
 		return err
 	}
 	options := kube.WriteOptions{Manager: fieldManager, Response: kube.Metadata}
-	_, err = r.svc.client.Create(ctx, kube.Events.At(namespace, ""), body, options)
+	_, err = client.Create(ctx, kube.Events.At(about.Namespace, ""), body, options)
 	return err
 }

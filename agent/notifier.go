@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -21,6 +20,11 @@ import (
 // proofRetryInterval is how long after its last attempt the commit status proven is sent again.
 const proofRetryInterval = time.Minute
 
+var trackerOptions = notify.TrackerOptions{
+	IsWait:        func(why string) bool { return reason.Reason(why).Waits() },
+	DescribeDrift: status.DescribeDrift,
+}
+
 // A notifier is an App's link to Git hosts and chat: the webhook that tells it
 // of pushes, and the receivers of spec.notify, which it tells of changes in status.
 type notifier struct {
@@ -35,7 +39,8 @@ type notifier struct {
 	webhook   webhookRegistration
 	receivers []receiver
 	tracker   *notify.Tracker
-	queue     *notify.Queue
+	// queue is for commit statuses. All else goes through the hub.
+	queue *notify.Queue
 	// proofs are those of the status that was written last.
 	proofs       []v1alpha1.Proof
 	proofTracker *notify.ProofTracker
@@ -60,16 +65,12 @@ func (r receiver) wrap(err error) error {
 }
 
 func newNotifier(svc *services, a *app, events eventRecorder, stored *v1alpha1.HawserApp) *notifier {
-	options := notify.TrackerOptions{
-		IsWait:        func(why string) bool { return reason.Reason(why).Waits() },
-		DescribeDrift: status.DescribeDrift,
-	}
 	n := &notifier{
 		svc:           svc,
 		app:           a,
 		events:        events,
 		secretChanged: make(chan struct{}, 1),
-		tracker:       notify.NewTracker(options, stored.Status),
+		tracker:       notify.NewTracker(trackerOptions, stored.Status),
 		queue:         svc.sender.Queue(),
 		proofs:        stored.Status.Proofs,
 		proofTracker:  notify.NewProofTracker(stored.Status.Proofs, promotion.SoakOf(stored)),
@@ -109,6 +110,7 @@ func (n *notifier) refresh(ctx context.Context, object *v1alpha1.HawserApp) (aga
 	if ctx.Err() == nil {
 		n.receivers = receivers
 		n.warnOnce(ctx, faults)
+		n.updateHub(nil)
 		n.reportProofs()
 	}
 	unwatched := n.reader.ReleaseUnread()
@@ -129,6 +131,12 @@ func resolveReceivers(ctx context.Context, r resolver) (receivers []receiver) {
 }
 
 func newReceiver(ctx context.Context, r resolver, spec v1alpha1.Notify) (notify.Receiver, error) {
+	if err := r.checkTrust(); err != nil {
+		return notify.Receiver{}, err
+	}
+	if spec.SecretRef.Name == "" {
+		return notify.NewReceiver(spec, nil, "")
+	}
 	secret, err := readTokenSecret(ctx, r, spec.SecretRef)
 	if err != nil {
 		return notify.Receiver{}, err
@@ -152,9 +160,11 @@ func (n *notifier) warnOnce(ctx context.Context, faults []status.Event) {
 
 // notify queues messages about what is new in a status that has been written.
 func (n *notifier) notify(written v1alpha1.Status) {
-	for _, change := range n.tracker.Changes(written, n.syncing) {
+	changes := n.tracker.Changes(written, n.syncing)
+	for _, change := range changes {
 		n.send(change, func() {})
 	}
+	n.updateHub(changes)
 	n.proofs = written.Proofs
 	n.reportProofs()
 }
@@ -173,42 +183,69 @@ func (n *notifier) reportProofs() {
 	}
 }
 
-// send queues a change for the receivers that want it. It calls failed, on any goroutine, for each that does not get it.
+// updateHub gives the hub the App's stored status, and the receivers that are no Git hosts.
+func (n *notifier) updateHub(changes []notify.Change) {
+	object := n.current()
+	if object == nil {
+		return
+	}
+	var subscriptions []notify.Subscription
+	for _, to := range n.receivers {
+		if to.err == nil && !notify.IsGitHost(to.spec.Type) {
+			failed := func(ctx context.Context, err error) { n.warnOfDelivery(ctx, to, err) }
+			subscriptions = append(subscriptions, notify.Subscription{To: to.Receiver, Events: to.spec.Events, Failed: failed})
+		}
+	}
+	n.svc.hub.Update(n.about(), object, subscriptions, changes)
+}
+
+// send queues a change for the Git hosts that want it, and counts it as lost for any receiver that cannot be used.
+// It calls failed, on any goroutine, for each that does not get it.
 func (n *notifier) send(change notify.Change, failed func()) {
-	about := notify.App{Instance: n.app.owner.Instance, Namespace: n.app.name.Namespace, Name: n.app.name.Name}
 	for _, to := range n.receivers {
 		switch {
 		case !notify.Wants(to.spec, change):
 		case to.err != nil:
-			n.svc.metrics.CountNotification(string(to.spec.Type), "failed")
+			n.svc.countNotification(to.spec.Type, to.err)
 			failed()
-		default:
-			n.queue.Add(to.Message(about, change), func(ctx context.Context, err error) {
-				n.recordDelivery(ctx, to, change, err)
-				if err != nil {
-					failed()
+		case notify.IsGitHost(to.spec.Type):
+			n.queue.Add(to.CommitStatus(n.about(), change), func(ctx context.Context, err error) {
+				n.svc.countNotification(to.spec.Type, err)
+				if err == nil {
+					return
 				}
+				if !change.IsRepeat {
+					n.warnOfDelivery(ctx, to, err)
+				}
+				failed()
 			})
 		}
 	}
 }
 
-// recordDelivery runs on the queue's goroutine, so it uses only what never changes.
-func (n *notifier) recordDelivery(ctx context.Context, to receiver, change notify.Change, err error) {
-	result := "failed"
-	switch {
-	case err == nil:
-		result = "sent"
-	case errors.Is(err, notify.ErrDropped):
-		result = "dropped"
+// warnOfDelivery runs on a queue's goroutine, so it uses only what never changes.
+func (n *notifier) warnOfDelivery(ctx context.Context, to receiver, err error) {
+	n.events.warn(ctx, status.Warning(string(reason.NotifyFailed), to.wrap(err).Error()))
+}
+
+func (n *notifier) about() notify.App {
+	return notify.App{Instance: n.app.owner.Instance, Namespace: n.app.name.Namespace, Name: n.app.name.Name}
+}
+
+// current returns the newest version of the App, or nil if it is gone or another has taken its name.
+func (n *notifier) current() *v1alpha1.HawserApp {
+	if object := n.app.current(); object != nil && object.UID == n.events.uid {
+		return object
 	}
-	n.svc.metrics.CountNotification(string(to.spec.Type), result)
-	if err != nil && !change.IsRepeat {
-		n.events.warn(ctx, status.Warning(string(reason.NotifyFailed), to.wrap(err).Error()))
-	}
+	return nil
 }
 
 func (n *notifier) close() {
+	if n.current() == nil {
+		n.svc.hub.Delete(n.about())
+	} else {
+		n.svc.hub.Release(n.about())
+	}
 	n.webhook.close()
 	n.reader.Close()
 }

@@ -2,6 +2,8 @@ package agent
 
 import (
 	"context"
+	"errors"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -17,6 +19,7 @@ import (
 	"hawser.dev/hawser/agent/internal/runner"
 	"hawser.dev/hawser/agent/internal/shard"
 	"hawser.dev/hawser/agent/internal/webhook"
+	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/internal/engine"
 	"hawser.dev/hawser/internal/inventory"
 	"hawser.dev/hawser/internal/kube"
@@ -50,6 +53,8 @@ type services struct {
 	webhooks *webhook.Receiver
 	// member is nil unless the replicas divide the Apps.
 	member *shard.Member
+	// fleet tells the receivers for all Apps. It is nil until this replica syncs.
+	fleet atomic.Pointer[notify.Fleet]
 
 	// The rest is set before the runners start.
 	leaderCtx   context.Context // It bounds the work that outlives a reconcile.
@@ -61,6 +66,19 @@ type services struct {
 	poller      *poll.Poller
 	inputs      *inputs.Cache
 	sender      *notify.Sender
+	// hub reaches the Apps' own receivers, other than Git hosts.
+	hub *notify.Hub
+}
+
+func (svc *services) countNotification(kind v1alpha1.NotifyType, err error) {
+	result := "failed"
+	switch {
+	case err == nil:
+		result = "sent"
+	case errors.Is(err, notify.ErrDropped):
+		result = "dropped"
+	}
+	svc.metrics.CountNotification(string(kind), result)
 }
 
 // lookup finds the cluster's Apps.

@@ -22,6 +22,8 @@ type Set struct {
 	Leader prometheus.Gauge
 	// Queued and Running count the syncs that wait for a worker, and those that have one.
 	Queued, Running prometheus.Gauge
+	// ReceiverFaults counts what is wrong with the settings of the receivers for all Apps.
+	ReceiverFaults prometheus.Gauge
 	// Renders counts the renders that ran, and not those that were skipped or cached.
 	Renders prometheus.Counter
 	// AuditDrifts counts the drifted objects that only an audit found.
@@ -113,8 +115,10 @@ func New(from Sources) *Set {
 		requests: counterVec("hawser_api_requests_total",
 			"Requests to API servers. The code is 0 where no answer came.", "method", "code"),
 		webhooks:      counterVec("hawser_webhook_requests_total", "Requests to the webhook listener.", "result"),
-		notifications: counterVec("hawser_notifications_total", "Commit statuses and messages.", "type", "result"),
+		notifications: counterVec("hawser_notifications_total", "Commit statuses, messages and alerts.", "type", "result"),
 		splitAudits:   splitAudits,
+
+		ReceiverFaults: gauge("hawser_receiver_faults", "Faults in the settings of the receivers for all Apps."),
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 func main() {
-	monitoring := flag.Bool("monitoring", false, "fetch Prometheus and promtool, and not the control plane")
+	monitoring := flag.Bool("monitoring", false, "fetch Prometheus, promtool and Alertmanager, and not the control plane")
 	sources := flag.Bool("sources", false, "fetch Gitea, a registry and the tools that fill them, and not the control plane")
 	flag.Parse()
 	names := tools.ControlPlane()

@@ -269,11 +269,12 @@ spec:
               notify:
                 description: Notify lists who is told of changes in the App's state.
                 items:
-                  description: Notify is a receiver of commit statuses or of messages.
+                  description: Notify is a receiver of commit statuses, messages or
+                    alerts.
                   properties:
                     address:
                       description: |-
-                        Address is the URL to post to, or the root of a Git host's API, which by
+                        Address is the URL to post to, or the root of an Alertmanager or of a Git host's API. The last by
                         default follows from source.url. An address in the Secret wins.
                       maxLength: 2048
                       pattern: ^https?://[^/ ]
@@ -294,7 +295,7 @@ spec:
                       x-kubernetes-list-type: set
                     secretRef:
                       description: SecretRef names the Secret with the entries "token"
-                        and "address".
+                        and "address". An Alertmanager needs none.
                       properties:
                         name:
                           maxLength: 253
@@ -311,14 +312,21 @@ spec:
                       - Gitea
                       - Slack
                       - Webhook
+                      - Alertmanager
                       type: string
                   required:
-                  - secretRef
                   - type
                   type: object
                   x-kubernetes-validations:
-                  - message: events are only for Slack and Webhook
-                    rule: '!has(self.events) || self.type in [''Slack'', ''Webhook'']'
+                  - message: events are only for Slack, Webhook and Alertmanager
+                    rule: '!has(self.events) || self.type in [''Slack'', ''Webhook'',
+                      ''Alertmanager'']'
+                  - message: Alertmanager gets only the events Sync and Health
+                    rule: '!has(self.events) || self.type != ''Alertmanager'' || self.events.all(e,
+                      e != ''Drift'')'
+                  - message: set secretRef; only an Alertmanager with an address needs
+                      none
+                    rule: has(self.secretRef) || (self.type == 'Alertmanager' && has(self.address))
                 maxItems: 16
                 type: array
               onFailure:

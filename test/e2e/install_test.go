@@ -126,8 +126,16 @@ func (in installation) checkLeastPrivilege() {
 	in.switchToLeastPrivilege()
 	earlier, err := in.cluster.Requests()
 	check(in.T, err)
+	slack := startChat(in.T)
+	in.kubectl("-n", "hawser-system", "create", "secret", "generic", "hawser-notify", "--from-literal=address="+slack.url+"/slack",
+		"--from-literal=receivers=[{type: Slack, secretRef: {name: hawser-notify}, selector: on-call}]")
 	process, _ := in.startOnHost("least-privilege", "--shard") // It needs more rights than a lone leader does.
 	in.checkTenant()
+	_, err = in.cluster.Kubectl(in.Context(), fmt.Sprintf(`---
+{apiVersion: hawser.dev/v1alpha1, kind: HawserApp, metadata: {name: untrusted, labels: {on-call: ops}}, spec: {source: {url: %q}}}`,
+		slack.url+"/unused"), "create", "-n", "team", "-f", "-")
+	check(in.T, err)
+	slack.want(in.T, "/slack", "App team/untrusted cannot sync (NotTrusted).")
 	check(in.T, process.Terminate(time.Minute))
 
 	requests, err := in.cluster.Requests()

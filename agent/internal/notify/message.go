@@ -16,31 +16,39 @@ import (
 	"hawser.dev/hawser/internal/githost"
 )
 
-// A Message is one change on its way to one receiver.
+// A Message is one request on its way to one receiver.
 type Message struct {
 	to  Receiver
 	url string
 	// body is the same in every attempt.
 	body []byte
+	// about is the App that is told if a Hub cannot deliver it.
+	about App
+	// isRepeat is true of a message that is sent at intervals. It is tried only once, and its loss is only counted.
+	isRepeat bool
 }
 
-// Message formats a change for the receiver.
-func (r Receiver) Message(app App, c Change) Message {
-	m := Message{to: r, url: r.address}
-	switch r.kind {
-	case v1alpha1.NotifySlack:
-		m.body = encode(slackMessageOf(app, c))
-	case v1alpha1.NotifyWebhook:
-		m.body = encode(webhookMessage{ID: rand.Text(), Time: time.Now().UTC().Truncate(time.Second), App: app, Change: c})
-	default:
-		c.State = cmp.Or(stateNames[r.kind][c.State], c.State)
-		statusContext := shorten("hawser/"+app.String(), maxStatusContextLength)
-		if c.isProof {
-			statusContext = shorten("hawser/"+app.String(), maxStatusContextLength-len(provenSuffix)) + provenSuffix
-		}
-		m.url = r.address + c.Commit
-		m.body = encode(statusMessage{State: c.State, Context: statusContext, Description: c.Message})
+// CommitStatus formats a change for a Git host.
+func (r Receiver) CommitStatus(app App, c Change) Message {
+	statusContext := shorten("hawser/"+app.String(), maxStatusContextLength)
+	if c.isProof {
+		statusContext = shorten("hawser/"+app.String(), maxStatusContextLength-len(provenSuffix)) + provenSuffix
 	}
+	status := statusMessage{State: cmp.Or(stateNames[r.kind][c.State], c.State), Context: statusContext, Description: c.Message}
+	return Message{to: r, url: r.address + c.Commit, body: encode(status)}
+}
+
+// chatMessage formats a notice for Slack or a webhook.
+func (r Receiver) chatMessage(n notice) Message {
+	m := Message{to: r, url: r.address, about: n.apps[0]}
+	if r.kind == v1alpha1.NotifySlack {
+		m.body = encode(slackMessageOf(n))
+		return m
+	}
+	m.body = encode(webhookMessage{
+		ID: rand.Text(), Time: time.Now().UTC().Truncate(time.Second), App: n.apps[0], Change: n.Change,
+		Summary: n.summary(), Cause: n.cause, Count: len(n.apps), Apps: n.apps,
+	})
 	return m
 }
 
@@ -51,7 +59,7 @@ var stateNames = map[v1alpha1.NotifyType]map[string]string{
 	v1alpha1.NotifyGitea:  {overtaken: "warning"},
 }
 
-func encode[T statusMessage | slackMessage | webhookMessage](message T) []byte {
+func encode[T statusMessage | slackMessage | webhookMessage | []postableAlert](message T) []byte {
 	body, _ := json.Marshal(message) // These types always have an encoding.
 	return body
 }
@@ -68,8 +76,14 @@ type statusMessage struct {
 type webhookMessage struct {
 	ID   string    `json:"id"`
 	Time time.Time `json:"time"`
-	App  App       `json:"app"`
+	// App and Change are those of the first of Apps.
+	App App `json:"app"`
 	Change
+	Summary string `json:"summary"`
+	// Cause is the same in a failure and in its recovery.
+	Cause string `json:"cause,omitempty"`
+	Count int    `json:"count"`
+	Apps  []App  `json:"apps"`
 }
 
 // header returns the headers of one attempt, which authenticate it. A webhook's signature covers the time.
@@ -84,6 +98,12 @@ func (m Message) header(now time.Time) http.Header {
 		mac.Write(append([]byte(timestamp+"."), m.body...))
 		header.Set("X-Hawser-Timestamp", timestamp)
 		header.Set("X-Hawser-Signature", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
+	case v1alpha1.NotifyAlertmanager:
+		if token != "" {
+			header.Set("Authorization", "Bearer "+token)
+		} else if m.to.username != "" {
+			(&http.Request{Header: header}).SetBasicAuth(m.to.username, m.to.password)
+		}
 	case v1alpha1.NotifySlack: // Its address is its secret.
 	}
 	return header

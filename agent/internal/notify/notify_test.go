@@ -79,16 +79,22 @@ func TestWhatEachReceiverGets(t *testing.T) {
 		text := strings.NewReplacer(`\u0026`, "&").Replace(string(body))
 		got <- fmt.Sprintf("%s|%s|%s|%s", r.RequestURI, r.Header.Get("Authorization"), r.Header.Get("Private-Token"), text)
 	})
+	const summary = "App team/shop on prod cannot sync (failure)."
 	const rest = `","context":"hawser/prod/team/shop","description":"Why"}`
 	for kind, want := range map[v1alpha1.NotifyType]string{
 		"GitHub": `/repos/a/b/statuses/abc|Bearer key||{"state":"failure` + rest,
 		"GitLab": `/projects/a%2Fb/statuses/abc||key|{"state":"failed` + rest,
 		"Gitea":  `/repos/a/b/statuses/abc|token key||{"state":"failure` + rest,
-		"Slack": `/|||{"text":"prod/team/shop: sync is failure","blocks":[{"type":"section","text":{"type":"plain_text",` +
-			`"text":"prod/team/shop: sync is failure\nabc &lt;!channel&gt; &amp; co (Me)\nWhy","emoji":false}}]}`,
+		"Slack": `/|||{"text":"` + summary + `","blocks":[{"type":"section","text":{"type":"plain_text","text":"` + summary +
+			`\nIt reports: Why.\nThe commit is abc, \"&lt;!channel&gt; &amp; co\", by Me.","emoji":false}}]}`,
 	} {
 		c := Change{Event: "Sync", State: failure, Message: "Why", Commit: "abc", Subject: "<!channel> & co", Author: "Me"}
-		if err := quickSender(t).send(receiverAt(t, kind, address, "git@git.example:a/b").Message(shop, c)); err != nil {
+		to := receiverAt(t, kind, address, "git@git.example:a/b")
+		message := to.CommitStatus(shop, c)
+		if !IsGitHost(kind) {
+			message = to.chatMessage(noticeOfOne(shop, c))
+		}
+		if err := quickSender(t).send(message); err != nil {
 			t.Fatal(err)
 		}
 		equal(t, string(kind), want, <-got)
@@ -96,7 +102,7 @@ func TestWhatEachReceiverGets(t *testing.T) {
 }
 
 func TestAWebhookIsSignedWithItsTime(t *testing.T) {
-	m := receiverAt(t, "Webhook", "https://hook.example", "").Message(shop, Change{Event: "Sync"})
+	m := receiverAt(t, "Webhook", "https://hook.example", "").chatMessage(noticeOfOne(shop, Change{Event: "Sync"}))
 	header, mac := m.header(time.Unix(1234, 0)), hmac.New(sha256.New, []byte("key"))
 	mac.Write([]byte("1234." + string(m.body)))
 	equal(t, "headers", fmt.Sprintf("1234 sha256=%x", mac.Sum(nil)), header.Get("X-Hawser-Timestamp")+" "+header.Get("X-Hawser-Signature"))
@@ -124,7 +130,7 @@ func TestRetries(t *testing.T) {
 			w.WriteHeader(c.codes[min(int(attempts.Add(1)), len(c.codes))-1])
 			_, _ = io.WriteString(w, "Cannot transition status via :enqueue")
 		})
-		message := receiverAt(t, "GitLab", address, "git@git.example:a/b").Message(shop, Change{})
+		message := receiverAt(t, "GitLab", address, "git@git.example:a/b").CommitStatus(shop, Change{})
 		err := quickSender(t, strings.Fields(c.allowed)...).send(message)
 		equal(t, "error", c.err, fmt.Sprint(err))
 		equal(t, c.err, c.attempts, attempts.Load())
@@ -137,7 +143,7 @@ func TestAFullQueueDropsTheOldestAndKeepsOrder(t *testing.T) {
 	to := receiverAt(t, "Slack", startServer(t, func(http.ResponseWriter, *http.Request) { arrived <- true; <-release }), "")
 	q, ends := quickSender(t).Queue(), make(chan string)
 	for i := range maxQueueLength + 2 {
-		q.Add(to.Message(shop, Change{}), func(_ context.Context, err error) { ends <- fmt.Sprint(i, " ", err) })
+		q.Add(to.chatMessage(noticeOfOne(shop, Change{})), func(_ context.Context, err error) { ends <- fmt.Sprint(i, " ", err) })
 		if i == 0 {
 			<-arrived
 		}
@@ -205,7 +211,7 @@ func TestAGitHostWithAPrivateCA(t *testing.T) {
 	secret["ca.crt"] = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 	send := func(to Receiver) string {
 		_, readErr := quickSender(t).Statuses(to, "1", nil)
-		return fmt.Sprint(errors.Join(readErr, quickSender(t).send(to.Message(shop, Change{Commit: "1"}))))
+		return fmt.Sprint(errors.Join(readErr, quickSender(t).send(to.CommitStatus(shop, Change{Commit: "1"}))))
 	}
 	without := receiverAt(t, v1alpha1.NotifyGitea, "", server.URL+"/a/b")
 	own, _ := NewReceiver(v1alpha1.Notify{Type: v1alpha1.NotifyGitea}, secret, server.URL+"/a/b")
@@ -220,13 +226,13 @@ func TestGitHubsPrimaryRateLimitIsNoBadToken(t *testing.T) {
 		w.Header().Set("X-Ratelimit-Reset", fmt.Sprint(time.Now().Add(time.Hour).Unix()))
 		w.WriteHeader(http.StatusForbidden)
 	})
-	o := quickSender(t).try(receiverAt(t, v1alpha1.NotifyGitHub, address, "git@github.com:a/b").Message(shop, Change{}))
+	o := quickSender(t).try(t.Context(), receiverAt(t, v1alpha1.NotifyGitHub, address, "git@github.com:a/b").CommitStatus(shop, Change{}))
 	if !o.retry || o.retryAfter < 50*time.Minute || !strings.Contains(o.err.Error(), "rate limit") {
 		t.Errorf("the outcome is %+v", o)
 	}
 }
 
 func TestAnOvertakenCommitIsCancelledOnGitLab(t *testing.T) {
-	m := receiverAt(t, v1alpha1.NotifyGitLab, "", "git@git.example:a/b").Message(shop, Change{State: overtaken})
+	m := receiverAt(t, v1alpha1.NotifyGitLab, "", "git@git.example:a/b").CommitStatus(shop, Change{State: overtaken})
 	equal(t, "the body", `{"state":"canceled","context":"hawser/prod/team/shop","description":""}`, string(m.body))
 }

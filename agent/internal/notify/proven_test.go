@@ -65,7 +65,7 @@ func TestAProofThatMayBeLostIsReportedAgain(t *testing.T) {
 func TestTheStatusProvenHasANameOfItsOwn(t *testing.T) {
 	change := NewProofTracker(nil, 0).Changes([]v1alpha1.Proof{proof(time.Hour, "abc")}, time.Hour)[0]
 	sent := func(app App) (message statusMessage) {
-		_ = json.Unmarshal(receiverAt(t, "Gitea", "", "https://git.example/a/b").Message(app, change).body, &message)
+		_ = json.Unmarshal(receiverAt(t, "Gitea", "", "https://git.example/a/b").CommitStatus(app, change).body, &message)
 		return message
 	}
 	want := statusMessage{State: "success", Context: "hawser/prod/team/shop/proven", Description: "Ready for 1h0m0s"}

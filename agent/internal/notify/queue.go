@@ -6,16 +6,18 @@ import (
 	"sync"
 )
 
+// maxQueueLength is how many messages may wait for each App that uses a queue.
 const maxQueueLength = 64
 
 // ErrDropped is the result of a message that was dropped from a full queue.
 var ErrDropped = errors.New("too many were waiting, so the oldest was dropped")
 
-// A Queue sends one App's messages in order. It has a goroutine only while it has messages.
+// A Queue sends messages in order. It has a goroutine only while it has messages.
 type Queue struct {
 	sender *Sender
 
 	mu      sync.Mutex
+	limit   int
 	waiting []delivery
 	running bool
 }
@@ -26,14 +28,21 @@ type delivery struct {
 }
 
 // Queue returns an empty queue.
-func (s *Sender) Queue() *Queue { return &Queue{sender: s} }
+func (s *Sender) Queue() *Queue { return &Queue{sender: s, limit: maxQueueLength} }
+
+// shareAmong makes room for the messages of several Apps.
+func (q *Queue) shareAmong(apps int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.limit = max(apps, 1) * maxQueueLength
+}
 
 // Add queues a message, and never blocks. Unless the sender's context
 // ends first, done is called once with the result, on another goroutine.
 func (q *Queue) Add(m Message, done func(context.Context, error)) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.waiting) == maxQueueLength {
+	if len(q.waiting) >= q.limit {
 		go q.waiting[0].done(q.sender.ctx, ErrDropped)
 		q.waiting = q.waiting[1:]
 	}

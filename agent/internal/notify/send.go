@@ -20,7 +20,7 @@ import (
 
 const (
 	maxAttempts = 6
-	// A message is given up if the receiver's Retry-After is above maxRetryAfter, since the App's other messages wait for it.
+	// A message is given up if the receiver's Retry-After is above maxRetryAfter, since the queue's other messages wait for it.
 	maxRetryAfter  = 5 * time.Minute
 	attemptTimeout = 15 * time.Second
 )
@@ -66,8 +66,8 @@ type outcome struct {
 
 func (s *Sender) send(m Message) error {
 	for attempt := 1; ; attempt++ {
-		o := s.try(m)
-		if !o.retry || attempt == maxAttempts || o.retryAfter > maxRetryAfter {
+		o := s.try(s.ctx, m)
+		if !o.retry || m.isRepeat || attempt == maxAttempts || o.retryAfter > maxRetryAfter {
 			return o.err
 		}
 		if !backoff.Sleep(s.ctx, max(s.retries.Delay(attempt), o.retryAfter)) {
@@ -76,8 +76,8 @@ func (s *Sender) send(m Message) error {
 	}
 }
 
-func (s *Sender) try(m Message) outcome {
-	request, err := http.NewRequestWithContext(s.ctx, http.MethodPost, m.url, bytes.NewReader(m.body))
+func (s *Sender) try(ctx context.Context, m Message) outcome {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, m.url, bytes.NewReader(m.body))
 	if err != nil {
 		return outcome{err: errors.New("its address is not a URL")}
 	}

@@ -1,11 +1,6 @@
 package notify
 
-import (
-	"fmt"
-	"strings"
-
-	"hawser.dev/hawser/internal/revision"
-)
+import "strings"
 
 // Text from Git or a cluster goes only in a plain_text block, in which Slack finds no markup, link or mention.
 type slackMessage struct {
@@ -30,23 +25,9 @@ const maxSlackTextLength = 3000
 
 var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-func slackMessageOf(app App, c Change) slackMessage {
-	title := fmt.Sprintf("%s: %s is %s", app, strings.ToLower(string(c.Event)), c.State)
-	lines := []string{title}
-	if c.Subject != "" {
-		lines = append(lines, fmt.Sprintf("%s %s (%s)", revision.ShortCommit(c.Commit), c.Subject, c.Author))
-	}
-	if c.Revision != "" {
-		lines = append(lines, describeRevision(c))
-	}
-	text := slackEscaper.Replace(strings.TrimSpace(strings.Join(append(lines, c.Message), "\n")))
+func slackMessageOf(n notice) slackMessage {
+	summary := n.summary()
+	text := slackEscaper.Replace(strings.TrimSpace(summary + "\n" + n.details()))
 	section := slackBlock{Type: "section", Text: slackText{Type: "plain_text", Text: shorten(text, maxSlackTextLength)}}
-	return slackMessage{Text: slackEscaper.Replace(title), Blocks: []slackBlock{section}}
-}
-
-func describeRevision(c Change) string {
-	if c.Chart == nil {
-		return "Revision " + c.Revision
-	}
-	return fmt.Sprintf("Revision %s, chart %s %s", c.Revision, c.Chart.Name, c.Chart.Version)
+	return slackMessage{Text: slackEscaper.Replace(summary), Blocks: []slackBlock{section}}
 }

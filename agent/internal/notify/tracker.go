@@ -1,7 +1,3 @@
-// Package notify sends changes in an App's state to Git hosts, as commit statuses, and to Slack and webhooks.
-//
-// A Tracker turns the App's successive statuses into Changes. A Receiver formats
-// a Change as a Message, and the App's Queue delivers its Messages in order, with retries.
 package notify
 
 import (
@@ -24,6 +20,9 @@ const (
 	// overtaken ends the status of a commit that was still pending when a newer one came.
 	overtaken = "overtaken"
 )
+
+// stateSynced is the state of a sync that has succeeded.
+const stateSynced = "Synced"
 
 // A Change is one thing to send a notification about.
 type Change struct {
@@ -225,10 +224,11 @@ func (t *Tracker) syncChange(s v1alpha1.Status) Change {
 	synced, last := condition(s, v1alpha1.ConditionSynced), lastSync(s)
 	c := Change{Event: v1alpha1.NotifySync, State: synced.Reason, Message: synced.Message}
 	if s.Completed && t.IsWait(synced.Reason) && last.Result == "Succeeded" { // It has synced, and a newer revision waits.
-		c = Change{Event: v1alpha1.NotifySync, State: "Synced", Message: "A newer revision waits: " + synced.Message, Commit: last.Commit}
+		message := "A newer revision waits: " + synced.Message
+		c = Change{Event: v1alpha1.NotifySync, State: stateSynced, Message: message, Commit: last.Commit}
 	}
 	key := c.State + " " + last.Commit
-	if c.State == "Synced" {
+	if c.State == stateSynced {
 		key += " " + last.Time.UTC().String()
 	}
 	if c.State == "" || t.IsWait(c.State) || key == t.syncKey {

@@ -129,8 +129,3 @@ func TestAPromotedCommitGetsItsResultWhileANewerOneWaits(t *testing.T) {
 		{func() { r.Rollout = nil }, "Commit success 2"},
 	})
 }
-
-func TestSlackNamesTheRevision(t *testing.T) {
-	c := Change{Event: "Sync", State: "Synced", Message: "Why", Revision: "r1", Chart: chartAt("1")}
-	equal(t, "text", "prod/team/shop: sync is Synced\nRevision r1, chart web v1\nWhy", slackMessageOf(shop, c).Blocks[0].Text.Text)
-}

@@ -53,6 +53,8 @@ var programs = []program{
 	{name: "prometheus", version: prometheusVersion, condaPackage: "prometheus", monitoring: true},
 	// conda-forge's package lacks promtool.
 	{name: "promtool", version: prometheusVersion, monitoring: true},
+	// conda-forge has no Alertmanager, and Debian's does not start unless it is installed.
+	{name: "alertmanager", version: "0.28.1", module: "github.com/prometheus/alertmanager/cmd/alertmanager", monitoring: true},
 	{name: "gitea", version: giteaVersion, condaPackage: "gitea", source: true},
 	{name: "cosign", version: "3.0.4", condaPackage: "cosign", source: true},
 	{name: "flux", version: "2.8.8", condaPackage: "flux", source: true},
@@ -71,7 +73,7 @@ func ControlPlane() []string {
 // Node lists the programs that a cluster needs besides, to run Pods.
 func Node() []string { return names(func(p program) bool { return p.node }) }
 
-// Monitoring lists the programs that test the alerts and the dashboard.
+// Monitoring lists the programs that test the alerts, the dashboard and notifications.
 func Monitoring() []string { return names(func(p program) bool { return p.monitoring }) }
 
 // Sources lists the servers that the tests fetch from, and the tools that fill them.
