@@ -34,7 +34,8 @@ func TestALiveManifestShowsNoSecret(t *testing.T) {
 			ref: secret, live: `{data: {key: aHVzaC1odXNo}, metadata: {annotations: {copy: hush-hush}}}`, shown: []string{"key: '***'"},
 		},
 		"what kubectl and the server keep": {
-			ref: pod, live: `{metadata: {managedFields: [hush], annotations: {` + lastApplied + `: hush}}}`, shown: []string{lastApplied},
+			ref: pod, live: `{metadata: {managedFields: [hush], annotations: {` + lastApplied + `: hush}}}`,
+			shown: []string{lastApplied},
 		},
 		"a known value, plain and encoded": {ref: pod, live: `{a: "x new-hush y", b: [bmV3LWh1c2g=]}`, shown: []string{"x *** y"}},
 		"an earlier value in its place": {
@@ -43,7 +44,8 @@ func TestALiveManifestShowsNoSecret(t *testing.T) {
 			shown: []string{"db://***", "loud", "--token=***", "--fast"},
 		},
 		"an App's inline values": {
-			ref: app, live: `{spec: {render: {values: {a: hush}}}, status: {selected: {definition: hush}}}`, shown: []string{"values: '***'"},
+			ref: app, live: `{spec: {render: {values: {a: hush}}}, status: {selected: {definition: hush}}}`,
+			shown: []string{"values: '***'"},
 		},
 		"values that are not known": {
 			ref: pod, unknown: true,

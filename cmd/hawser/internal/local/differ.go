@@ -141,7 +141,8 @@ func (r *Run) renderNamed(ctx context.Context, name string, memory []byte) (rend
 	row := runningRow(r.App)
 	if name != "" {
 		var err error
-		if row, err = findRow(r.App, name); err != nil {
+		row, err = findRow(r.App, name)
+		if err != nil {
 			return rendering{}, err
 		}
 	}

@@ -72,7 +72,8 @@ func (d *Differ) learnSecretsOf(ctx context.Context, masker *diff.Masker, app *v
 		return err
 	}
 	if len(running.Replaced) > 0 {
-		return fmt.Errorf("the generated value in %s %s cannot be read back", running.Replaced[0].Object.Kind, running.Replaced[0].Object.Name)
+		holder := running.Replaced[0].Object
+		return fmt.Errorf("the generated value in %s %s cannot be read back", holder.Kind, holder.Name)
 	}
 	renderings := []rendering{running}
 

@@ -97,7 +97,8 @@ func (p *peers) Wanted(ctx context.Context, refs []apply.Ref) (map[apply.Ref]str
 	for _, other := range candidates {
 		answer := p.ask(ctx, other)
 		if answer.err != nil {
-			p.note("only the agent can tell whether App %s takes an object over, since it does not render here: %v", nameOf(other), answer.err)
+			p.note("only the agent can tell whether App %s takes an object over, since it does not render here: %v",
+				nameOf(other), answer.err)
 		}
 		if answer.err != nil && !meta.IsStatusConditionTrue(other.Status.Conditions, v1alpha1.ConditionSynced) {
 			p.unknown = nameOf(other)

@@ -14,7 +14,8 @@ func TestWhichKindANameMeans(t *testing.T) {
 	}
 	served := []kube.Resource{
 		resource("knative.dev", "v1", "Service", "services"), resource("", "v1", "Service", "services"),
-		resource("a.io", "v1", "Gateway", "gateways"), resource("a.io", "v2", "Gateway", "gateways"), resource("b.io", "v1", "Gateway", "gateways"),
+		resource("a.io", "v1", "Gateway", "gateways"), resource("a.io", "v2", "Gateway", "gateways"),
+		resource("b.io", "v1", "Gateway", "gateways"),
 	}
 	for _, c := range []struct{ name, ofApp, want string }{
 		{name: "service", want: "Service"},
