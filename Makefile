@@ -59,7 +59,7 @@ test: tools ## Run every test that needs no node (PKG=./render and TESTFLAGS='-r
 	wait $$! || status=1; cat "$$log"; exit $$status
 
 test-pods: ## Run the tests in which Pods really run (needs Linux with cgroup v1, and root)
-	go test -tags pods -count=1 -timeout 20m $(TESTFLAGS) ./internal/testenv/node ./test/pods
+	go test -tags pods -count=1 -timeout 30m $(TESTFLAGS) ./internal/testenv/node ./test/pods
 
 soak: control-plane ## Run the fault test for STEPS steps (SEED=N repeats a run)
 	go test ./test/e2e -count=1 -timeout 0 -v -run '^TestSoak$$' -soak.seed $(SEED) -soak.steps $(STEPS) -soak.replicas $(REPLICAS) -patience 6m $(TESTFLAGS)

@@ -6,7 +6,7 @@ import { live } from "../core/resources.js";
 import { fleet } from "../core/stream.js";
 import { changesAt } from "../parts/changes.js";
 import { eventList } from "../parts/events.js";
-import { choice, loaded, notes } from "../parts/layout.js";
+import { choice, loaded, note, notes } from "../parts/layout.js";
 import { refOf } from "../parts/objectlink.js";
 import { badge } from "../parts/states.js";
 import { objectName, sentence } from "../parts/words.js";
@@ -80,7 +80,10 @@ function manifest(key, ref) {
 /** @type {Tab["draw"]} */
 function difference(key, ref, node) {
   const version = [fleet.apps.get(key)?.revision, node?.drift?.since, node?.drift?.fieldCount].join();
-  return changesAt(appURL(key, "object/diff", ref), version, "No difference from Git");
+  return [
+    note("Lines with - are the cluster's, and those with + are Git's."),
+    changesAt(appURL(key, "object/diff", ref), version, "No difference from Git"),
+  ];
 }
 
 /** @type {Tab["draw"]} */
