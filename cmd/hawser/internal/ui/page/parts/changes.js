@@ -18,6 +18,7 @@ const actionTones = {
   recreate: "bad",
   hold: "warn",
   release: "warn",
+  move: "warn",
 };
 /** @type {Record<string, string>} */
 const lineClasses = { "+": "added", "-": "removed", "@": "place" };
