@@ -31,6 +31,7 @@ func TestTheCommandLineLeadsToTheLogThatExplainsAFailure(t *testing.T) {
 		hawserSays(t, cluster.Kubeconfig, []string{"logs", parent.fullName()}, "because of App "+child.fullName(), `no database \x1b`)
 		hawserSays(t, cluster.Kubeconfig, []string{"events", parent.fullName()}, "BackOff", "Pod "+child.name+"/web-", "SuccessfulCreate")
 		hawserSays(t, cluster.Kubeconfig, []string{"logs", child.fullName(), "-c", "other"}, `no container "other": choose from main`)
+		hawserSays(t, cluster.Kubeconfig, []string{"logs", child.fullName(), "--previous=false"}, "no database")
 		hawserSays(t, readerOfApps(t), []string{"status", child.fullName()}, "CrashLoopBackOff", "No log is shown, since you may not read")
 
 		stored, err := json.Marshal([]v1alpha1.Status{parent.status(), child.status()})
@@ -60,6 +61,7 @@ func TestTheCommandLineLeadsToTheLogThatExplainsAFailure(t *testing.T) {
 		a := newApp(t, "follow", files{"web.yaml": webDeployment(shell("mkdir -p /tmp; " + script))})
 		a.waitReady()
 
+		hawserSays(t, cluster.Kubeconfig, []string{"logs", a.fullName(), "--pod", "web", "--previous"}, "previous terminated container")
 		follow := hawserCommand(t, cluster.Kubeconfig, "logs", a.fullName(), "--pod", "web", "--follow")
 		out, err := follow.StdoutPipe()
 		check(t, err)
