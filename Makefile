@@ -84,7 +84,7 @@ generate: $(CONTROLLER_GEN) ## Regenerate the CRD, the deep-copy code, the Prome
 	go run ./hack/prometheus-rule manifests/monitoring/alerts.yaml manifests/monitoring/prometheus-rule.yaml
 	page=$$(go run ./cmd/hawser reference); printf '%s\n' "$$page" >docs/reference/commands.md
 
-tools: control-plane ## Fetch and cache the control plane, kubectl, Prometheus, promtool, Gitea, a registry and their tools
+tools: control-plane ## Fetch and cache the control plane, kubectl, Prometheus, promtool, Alertmanager, Gitea, a registry and their tools
 	@go run ./hack/fetch-tools -monitoring
 	@go run ./hack/fetch-tools -sources
 

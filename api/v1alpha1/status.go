@@ -283,6 +283,6 @@ type SyncRecord struct {
 	Images string `json:"images,omitempty"`
 	// Digest is the start of the digest of its objects. It is equal for two revisions that do not differ.
 	Digest string `json:"digest,omitempty"`
-	// Health is Ready if the revision became healthy, and otherwise how it was last seen.
+	// Health is how the revision was last seen. Once it has been Ready, only a failure changes that.
 	Health Health `json:"health,omitempty"`
 }

@@ -19,10 +19,10 @@ func newHistoryCommand() *cobra.Command {
 		Short: "List an App's past syncs",
 		Long: `List an App's latest syncs that changed something or failed, newest first.
 
-RESULT is Succeeded only if the revision became healthy. One that failed instead, or that
-runs and fails now, is Unhealthy. One that was not yet ready when it was last seen is
-Applied. With -o, the result of all three is Succeeded.
-HEALTH is Ready if the revision became healthy, and otherwise how it was last seen.
+RESULT is Succeeded only if the revision became healthy. One that failed instead, or
+later, is Unhealthy. One that was not yet ready when it was last seen is Applied.
+With -o, the result of all three is Succeeded.
+HEALTH is how the revision was last seen. Once it was Ready, only a failure counts.
 A sync that gave way to another is Cancelled, and CHANGES says what it had done.
 The sync of an automatic rollback is RolledBack.
 
@@ -60,7 +60,7 @@ func historyOf(chosen chosenApps) []historyRow {
 	rows := []historyRow{}
 	for _, app := range chosen.list {
 		for _, record := range app.Status.History {
-			row := historyRow{SyncRecord: record, outcome: operate.OutcomeIn(app, record)}
+			row := historyRow{SyncRecord: record, outcome: operate.Outcome(record)}
 			if !chosen.byName {
 				row.App = fullName(app)
 			}

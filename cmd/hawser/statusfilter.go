@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"hawser.dev/hawser/api/v1alpha1"
+	"hawser.dev/hawser/cmd/hawser/internal/fleet"
 	"hawser.dev/hawser/cmd/hawser/internal/operate"
 )
 
@@ -15,13 +16,13 @@ type statusFilter struct{ pinned, needsAttention bool }
 func (f *statusFilter) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.pinned, "pinned", false, "show only the Apps that are pinned, and since when")
 	flags.BoolVar(&f.needsAttention, "needs-attention", false,
-		"show only the Apps that fail, wait for a confirmation or an approval, were rolled back, or are pinned or suspended")
+		"show only the Apps that fail, wait for a person, were rolled back, stay drifted, or are pinned or suspended")
 }
 
 // keep takes qualified Apps.
 func (f *statusFilter) keep(apps []*v1alpha1.HawserApp) []*v1alpha1.HawserApp {
 	return slices.DeleteFunc(slices.Clone(apps), func(app *v1alpha1.HawserApp) bool {
-		return (f.pinned && operate.PinOf(app) == "") || (f.needsAttention && !operate.NeedsAttention(app))
+		return (f.pinned && operate.PinOf(app) == "") || (f.needsAttention && !fleet.NeedsAttention(app))
 	})
 }
 

@@ -1292,8 +1292,8 @@ spec:
                         It is equal for two revisions that do not differ.
                       type: string
                     health:
-                      description: Health is Ready if the revision became healthy,
-                        and otherwise how it was last seen.
+                      description: Health is how the revision was last seen. Once
+                        it has been Ready, only a failure changes that.
                       type: string
                     images:
                       description: Images has the first of what spec.images resolved

@@ -141,6 +141,7 @@ func (i *incident) lookFromTheParent() {
 	i.Click("#heading .place a")
 	i.WaitText("#why", i.shop.name, "exit code 3")
 	i.wantNoText("#why", "rollback "+i.platform.name)
+	i.WaitText("#excerpt", crashLine)
 
 	// The graph opens the child that fails, down to the log of its Pod.
 	i.Click("#tab-objects")

@@ -159,6 +159,10 @@ func withoutHealth(s v1alpha1.Status) v1alpha1.Status {
 	s.Unhealthy = nil
 	s.UnhealthyCount = 0
 	s.Proofs = nil
+	s.History = slices.Clone(s.History)
+	for i := range s.History {
+		s.History[i].Health = ""
+	}
 	s.Conditions = slices.DeleteFunc(slices.Clone(s.Conditions), func(c metav1.Condition) bool {
 		return c.Type != v1alpha1.ConditionSynced && c.Reason != reasonSuspended
 	})

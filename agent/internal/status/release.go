@@ -52,6 +52,8 @@ func (r Release) TrackRollout(applied bool) {
 		if applied && s.Health == v1alpha1.HealthReady {
 			s.Rollout = nil
 		}
+	} else if applied {
+		r.setHealthAfterRollout()
 	}
 	if r.hasSlot(v1alpha1.SlotHeld) && s.Rollout == nil && s.RolledBack == nil && !s.Pinned {
 		r.setSlot(nil)
@@ -148,5 +150,18 @@ func (r Release) setHealthOfRollout(health v1alpha1.Health, applied bool) {
 	})
 	if i >= 0 && s.History[i].Health != v1alpha1.HealthReady {
 		s.History[i].Health = health
+	}
+}
+
+// setHealthAfterRollout keeps the record of the running objects true: a container with no readiness probe is ready for a moment,
+// and crashes only then. Updating is left out, since Pods come and go.
+func (r Release) setHealthAfterRollout() {
+	s := r.status
+	isRunning := func(record v1alpha1.SyncRecord) bool {
+		return record.Health != "" && record.Digest == ShortDigest(s.Digest)
+	}
+	i := slices.IndexFunc(s.History, isRunning)
+	if i >= 0 && (s.Health == v1alpha1.HealthReady || isFailing(s.Health)) {
+		s.History[i].Health = s.Health
 	}
 }

@@ -47,6 +47,9 @@ type problem struct {
 	halts bool
 }
 
+// NeedsAttention reports whether a qualified App needs a person. One that only waits for its objects, a window or another App does not.
+func NeedsAttention(app *v1alpha1.HawserApp) bool { return len(problemsOf(app)) > 0 }
+
 // finders each look for one kind of problem, in the order of worstFirst.
 var finders = []func(*v1alpha1.HawserApp) *problem{failingObjects, failedSync, rollback, hold, plan, lastingDrift, pin, suspension}
 

@@ -177,23 +177,3 @@ func TestAdviceLeadsToTheCause(t *testing.T) {
 		}
 	}
 }
-
-func TestWhichAppsNeedAttention(t *testing.T) {
-	holds := func(app *v1alpha1.HawserApp) { app.Status.HeldPrune = &v1alpha1.HeldPrune{Minor: true} }
-	plans := func(app *v1alpha1.HawserApp) { app.Status.Plan = &v1alpha1.Plan{} }
-	for app, want := range map[*v1alpha1.HawserApp]bool{
-		appWith("ready"): false,
-		appWith("window", unsynced(reason.WindowClosed, "")):          false,
-		appWith("dependent", unsynced(reason.DependencyNotReady, "")): false,
-		appWith("fails", unsynced(reason.HookFailed, "")):             true,
-		appWith("crashes", crashes):                                   true,
-		appWith("pinned", pinned):                                     true,
-		appWith("suspended", suspended):                               true,
-		appWith("holds", holds):                                       true,
-		appWith("plans", plans):                                       true,
-	} {
-		if got := NeedsAttention(app); got != want {
-			t.Errorf("%s: got %v", app.Name, got)
-		}
-	}
-}

@@ -54,15 +54,6 @@ func Outcome(r v1alpha1.SyncRecord) string {
 	return OutcomeApplied
 }
 
-// OutcomeIn is [Outcome] for a row of an App's history. A record stays Ready once it was, as for a container that crashes only
-// after a while. So the row that the App runs is Unhealthy for as long as the App fails.
-func OutcomeIn(app *v1alpha1.HawserApp, r v1alpha1.SyncRecord) string {
-	if running, ok := runningRecord(app.Status); ok && running == r && r.Result == Succeeded && IsFailing(app.Status.Health) {
-		return OutcomeUnhealthy
-	}
-	return Outcome(r)
-}
-
 // DescribePlan says in one line what a plan applies, and counts its changes.
 func DescribePlan(p *v1alpha1.Plan) string {
 	counts := describeCounts([]count{{p.Creates, "to create"}, {p.Updates, "to update"}, {p.Deletes, "to delete"}, {p.Hooks, "to run"}})

@@ -233,6 +233,3 @@ func withPodProblem(v health.Verdict, data []byte) health.Verdict {
 	}
 	return v
 }
-
-// ChildKinds returns the kinds that an object may own on the way to its Pods, as Kind.group.
-func ChildKinds(ref kube.Ref) []string { return childKinds(ref) }

@@ -142,18 +142,12 @@ func TestAHealthThatArrivesMakesNoNewRecord(t *testing.T) {
 func TestOnlyAHealthyRevisionHasSucceeded(t *testing.T) {
 	app := withHistory("g:7x f:6 e:5? d:4 c:3< b:2 a", "")
 	app.Status.History[3].Health = v1alpha1.HealthUpdating
-	for health, want := range map[v1alpha1.Health]string{
-		v1alpha1.HealthReady:    "InvalidManifest Succeeded Unhealthy Applied RolledBack Succeeded Applied",
-		v1alpha1.HealthDegraded: "InvalidManifest Unhealthy Unhealthy Applied RolledBack Succeeded Applied",
-	} {
-		app.Status.Health = health
-		var got []string
-		for _, record := range app.Status.History {
-			got = append(got, OutcomeIn(app, record))
-		}
-		if strings.Join(got, " ") != want {
-			t.Errorf("while the App is %s: got %s, want %s", health, got, want)
-		}
+	var got []string
+	for _, record := range app.Status.History {
+		got = append(got, Outcome(record))
+	}
+	if want := "InvalidManifest Succeeded Unhealthy Applied RolledBack Succeeded Applied"; strings.Join(got, " ") != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

@@ -60,7 +60,7 @@ type childrenByOwner map[types.UID][]Object
 func (l *objectLister) listChildren(ctx context.Context, objects []Object) (childrenByOwner, error) {
 	kinds, namespaces := map[string]bool{}, map[string]bool{}
 	for _, o := range objects {
-		for _, kind := range childKinds(o.Ref) {
+		for _, kind := range ChildKinds(o.Ref) {
 			kinds[kind] = true
 			namespaces[o.Ref.Namespace] = true
 		}
@@ -75,8 +75,8 @@ func (l *objectLister) listChildren(ctx context.Context, objects []Object) (chil
 	return all, err
 }
 
-// childKinds returns the kinds that an object may own, directly or not.
-func childKinds(ref kube.Ref) []string {
+// ChildKinds returns the kinds that an object may own on the way to its Pods, as Kind.group.
+func ChildKinds(ref kube.Ref) []string {
 	switch kind := ref.GroupKind(); kind.String() {
 	case "Deployment.apps":
 		return []string{"ReplicaSet.apps", "Pod"}

@@ -62,15 +62,27 @@ func (l liveReader) containers(r *http.Request, app *v1alpha1.HawserApp) ([]logs
 	return logs.Sources(r.Context(), target, pod)
 }
 
+// An excerpt is the end of the log that explains a failure.
+type excerpt struct {
+	*logs.Excerpt
+	// App has the Pod. It is the one that was asked about, or a child that makes that one fail.
+	App string `json:"app"`
+}
+
 // excerpt returns nil if no log explains anything.
-func (l liveReader) excerpt(r *http.Request, app *v1alpha1.HawserApp) (*logs.Excerpt, error) {
-	excerpt, err := logs.Explain(r.Context(), l.user, app)
-	if excerpt != nil {
-		for i, line := range excerpt.Lines {
-			excerpt.Lines[i] = readable(line)
-		}
+func (l liveReader) excerpt(r *http.Request, app *v1alpha1.HawserApp) (*excerpt, error) {
+	app, err := l.user.Lookup(r.Context()).FailingDescendant(app)
+	if err != nil {
+		return nil, err
 	}
-	return excerpt, err
+	found, err := logs.Explain(r.Context(), l.user, app)
+	if found == nil {
+		return nil, err
+	}
+	for i, line := range found.Lines {
+		found.Lines[i] = readable(line)
+	}
+	return &excerpt{Excerpt: found, App: app.Namespace + "/" + app.Name}, nil
 }
 
 // serveLog sends a log as plain text, line by line as it arrives.

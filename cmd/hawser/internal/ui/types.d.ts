@@ -143,4 +143,4 @@ type ClusterEvent = { time: string; type: string; reason: string; message: strin
 type EventList = { events?: ClusterEvent[]; notes?: string[] };
 /** logs.Source */
 type LogSource = { pod: Ref; container: string; previous?: boolean; why?: string };
-type Excerpt = LogSource & { lines?: string[] };
+type Excerpt = LogSource & { app: string; lines?: string[] };

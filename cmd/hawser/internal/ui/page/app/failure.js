@@ -6,7 +6,7 @@ import { live } from "../core/resources.js";
 import { note, section } from "../parts/layout.js";
 import { objectHref, objectLink } from "../parts/objectlink.js";
 import { badge, rankOfApp, toneOf, toneOfRank } from "../parts/states.js";
-import { count, nameOf, prose } from "../parts/words.js";
+import { count, nameOf, prose, qualifiedName } from "../parts/words.js";
 
 /** @param {Detail} app */
 export function why(app) {
@@ -30,9 +30,9 @@ export function failingLog({ key, state }) {
   if (error) return section("excerpt", "Log", note(`No log is shown: ${error}`));
   if (!excerpt) return undefined;
 
-  const { pod, container, previous, lines = [] } = excerpt;
-  const whole = objectHref(key, pod, { tab: "logs", container, run: previous ? "previous" : "current" });
-  const source = el("span", "", `Container ${container} of Pod ${pod.name}`, previous && el("span", "quiet", ", its previous run"));
+  const { app, pod, container, previous, lines = [] } = excerpt;
+  const whole = objectHref(app, pod, { tab: "logs", container, run: previous ? "previous" : "current" });
+  const source = el("span", "", `Container ${container} of Pod ${qualifiedName(pod)}`, previous && el("span", "quiet", ", its previous run"));
   return section(
     "excerpt",
     "Log",
