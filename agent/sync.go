@@ -187,6 +187,9 @@ func (r *reconciler) inform(job *syncJob, rendered *engine.Rendered) {
 // apply applies the job, and fills in the result.
 func (r *reconciler) apply(ctx context.Context, job syncJob, rendered *engine.Rendered, result *status.SyncResult) (err error) {
 	_, pruneAt := r.heads.Postponement(time.Now())
+	if job.IsConfidential() {
+		r.status.Release().MarkConfidential()
+	}
 	result.Result, err = job.Apply(ctx, rendered)
 	if len(result.Unfinished) > 0 {
 		result.Deadline = cmp.Or(result.Deadline, pruneAt)

@@ -385,6 +385,28 @@ func TestDriftInAChartThatGeneratesAPasswordShowsNoValue(t *testing.T) {
 	lacks(t, "status and inspect", shown, password)
 }
 
+func TestDriftShowsNoValueThatACancelledSyncHasLookedUp(t *testing.T) {
+	f := serial(t)
+	proxy := f.proxy()
+	f.startAgent()
+	f.create(secret("db", map[string]string{"password": "hunter2-of-db"}))
+	app := f.syncedApp(files{"Chart.yaml": chartFile("1.0.0"), "templates/user.yaml": chartValue("user", `"none"`)}, "")
+	stuck := proxy.hold(writesTo("/configmaps/later"))
+	defer stuck.end()
+	f.commit(files{
+		"templates/user.yaml":  chartValue("user", `(lookup "v1" "Secret" .Release.Namespace "db").data.password | b64dec`),
+		"templates/later.yaml": step("later", "1", inPhase(1)),
+	})
+	stuck.waitHits(t, 1)
+	app.patch("suspend: true")
+	app.waitSuspended()
+	f.wantValues(values{"user": "hunter2-of-db"})
+
+	f.edit("ConfigMap", "user", "data: {value: edited}")
+
+	equal(t, "wanted", []string{"***"}, app.waitDrift("user")["user"].Wanted)
+}
+
 func TestARepairThatFailsIsReportedAndTriedAgain(t *testing.T) {
 	f := parallel(t)
 	app := f.syncedApp(numbered(2), "")

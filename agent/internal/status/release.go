@@ -40,6 +40,10 @@ func (r Release) noteRollout(result SyncResult) {
 	}
 }
 
+// MarkConfidential comes before the first write of objects that may hold a secret. A sync that is
+// cancelled records no result, and may have written some of them all the same.
+func (r Release) MarkConfidential() { r.status.Confidential = true }
+
 // TrackRollout follows SetHealth. Applied says whether the cluster has just the objects of status.digest.
 // A rollout ends when its objects are all applied and ready, and the App's slot comes free unless something went wrong.
 func (r Release) TrackRollout(applied bool) {
