@@ -221,6 +221,16 @@ spec:
             description: "App {{ $labels.app_namespace }}/{{ $labels.app_name }} takes no new commits."
             runbook: docs/guides/monitoring.md#hawserpinned
 
+        - alert: HawserReceiverFaulty
+          expr: max(last_over_time(hawser_receiver_faults[2m])) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: A receiver for all Apps cannot be used
+            description: "Faults in the Secret hawser-notify, or in the Secrets that it names: {{ $value }}."
+            runbook: docs/guides/monitoring.md#hawserreceiverfaulty
+
         - alert: HawserAppsUnclaimed
           expr: max(hawser_shard_unclaimed_apps) > 0
           for: 5m

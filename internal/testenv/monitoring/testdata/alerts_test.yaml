@@ -354,6 +354,25 @@ tests:
     alert_rule_test:
       - {eval_time: 7m, alertname: HawserAgentDown}
 
+  - name: a faulty receiver fires across a restart, and a brief fault does not
+    interval: 1m
+    input_series:
+      - series: 'hawser_receiver_faults{instance="a"}'
+        values: 1 1 0 0 0 2+0x5 stale
+      - series: 'hawser_receiver_faults{instance="b"}'
+        values: _x12 2+0x8 0 0
+    alert_rule_test:
+      - {eval_time: 19m, alertname: HawserReceiverFaulty}
+      - eval_time: 20m
+        alertname: HawserReceiverFaulty
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A receiver for all Apps cannot be used
+              description: "Faults in the Secret hawser-notify, or in the Secrets that it names: 2."
+              runbook: docs/guides/monitoring.md#hawserreceiverfaulty
+      - {eval_time: 21m, alertname: HawserReceiverFaulty}
+
   - name: Apps pass from a dead replica to another, and later some are left over
     interval: 1m
     input_series:
