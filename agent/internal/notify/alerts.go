@@ -48,11 +48,16 @@ func (ch *alertChannel) update(now time.Time, s state, _ []Change) {
 		if found.isUndecided {
 			continue
 		}
+		was := ch.alerts[ch.causeOf[p]]
 		if ch.causeOf[p] != found.Key {
 			ch.leave(p)
 		}
-		if found.Key != "" {
-			ch.join(now, p, found)
+		if found.Key == "" {
+			continue
+		}
+		ch.join(now, p, found)
+		if was != nil && was.lastSent.IsZero() {
+			ch.alerts[found.Key].arrivals.endBy(was.arrivals.deadline)
 		}
 	}
 }

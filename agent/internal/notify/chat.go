@@ -6,7 +6,7 @@ import (
 	"hawser.dev/hawser/api/v1alpha1"
 )
 
-// A chatChannel decides what Slack or a webhook is told. Failures and recoveries go into the incident of their cause.
+// A chatChannel decides what Slack or an operator's webhook is told. Failures and recoveries go into the incident of their cause.
 // Every other change is passed on as it comes.
 type chatChannel struct {
 	to Receiver
@@ -38,7 +38,10 @@ func (ch *chatChannel) update(now time.Time, s state, changes []Change) {
 		was := ch.incidentOf[p]
 		switch {
 		case cause != "":
-			ch.join(p, cause).addFailure(now, p, c)
+			deadline := was.deadlineOf(p)
+			next := ch.join(p, cause)
+			next.addFailure(now, p, c)
+			next.arrivals.endBy(deadline)
 		case c.isSuccess() && was != nil && was.failing[p]:
 			was.addRecovery(now, p, c)
 		case !c.isSuccess() || !ch.skipsSuccesses:

@@ -3,8 +3,11 @@ package notify
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"hawser.dev/hawser/api/v1alpha1"
 )
@@ -36,28 +39,89 @@ func (w *world) wantMessages(wait time.Duration, want ...string) {
 }
 
 func TestOneCauseSendsOneMessageAndOneRecovery(t *testing.T) {
-	for _, isOperators := range []bool{true, false} {
-		inWorld(t, func(w *world) {
-			apps := slices.Concat(w.add("a", 50), w.add("b", 50))
-			w.add("unaffected", 1)
-			w.start(isOperators, oneWebhook)
+	inWorld(t, func(w *world) {
+		apps := slices.Concat(w.add("a", 50), w.add("b", 50))
+		w.add("unaffected", 1)
+		w.start(true, oneWebhook)
 
-			w.spread(time.Minute, apps, gitIsDown)
-			failures := w.messagesAfter(time.Hour)
-			w.spread(4*time.Minute, apps, syncs)
-			recoveries := w.messagesAfter(0)
-			if len(failures) != 1 || len(recoveries) != 1 {
-				w.t.Fatalf("got %d failures and %d recoveries", len(failures), len(recoveries))
+		w.spread(time.Minute, apps, gitIsDown)
+		failures := w.messagesAfter(time.Hour)
+		w.spread(4*time.Minute, apps, syncs)
+		recoveries := w.messagesAfter(0)
+		if len(failures) != 1 || len(recoveries) != 1 {
+			w.t.Fatalf("got %d failures and %d recoveries", len(failures), len(recoveries))
+		}
+		const names = ": a/00, a/01, a/02, a/03, a/04 and 95 more."
+		failure, recovery := failures[0], recoveries[0]
+		equal(w.t, "the summaries", "100"+forGit+names+"100 Apps sync again"+names, failure.Summary+recovery.Summary)
+		equal(w.t, "the first App", "00 GitUnreachable Synced", failure.App.Name+" "+failure.State+" "+recovery.State)
+		equal(w.t, "the counts", []int{100, 100}, []int{failure.Count, len(failure.Apps)})
+		equal(w.t, "one cause in both", true, failure.Cause != "" && failure.Cause == recovery.Cause)
+		w.wantMessages(time.Hour)
+	})
+}
+
+func TestAppsThatShareASlackChannelSendOneMessage(t *testing.T) {
+	inWorld(t, func(w *world) {
+		apps := slices.Concat(w.add("a", 50), w.add("b", 50))
+		w.start(false, "- {type: Slack, address: 'http://chat.example'}")
+		w.spread(time.Minute, apps, gitIsDown)
+		equal(w.t, "the messages", 1, len(w.after(time.Hour)))
+	})
+}
+
+// A program behind it may read only the field app.
+func TestAnAppsOwnWebhookGetsEachChangeAtOnce(t *testing.T) {
+	inWorld(t, func(w *world) {
+		apps := w.add("a", 3)
+		w.start(false, oneWebhook)
+		w.spread(0, apps[:2], gitIsDown)
+		w.change(apps[0], syncs, lacksImage)
+		got := map[string][]string{}
+		for _, m := range w.messagesAfter(0) {
+			got[m.App.Name] = append(got[m.App.Name], m.State)
+		}
+		equal(w.t, "the states", map[string][]string{"00": {"GitUnreachable", "Synced", "Degraded"}, "01": {"GitUnreachable"}}, got)
+	})
+}
+
+func TestAFailureWhoseCauseKeepsChangingIsSent(t *testing.T) {
+	for _, receiver := range []string{oneWebhook, oneAlertmanager} {
+		inWorld(t, func(w *world) {
+			app := w.add("a", 2)[0]
+			w.start(true, receiver)
+			var requests []string
+			for range 3 {
+				for _, failure := range []edit{gitIsDown, fails("RateLimited", "slow down")} {
+					w.change(app, failure)
+					requests = append(requests, w.after(30*time.Second)...)
+				}
 			}
-			const names = ": a/00, a/01, a/02, a/03, a/04 and 95 more."
-			failure, recovery := failures[0], recoveries[0]
-			equal(w.t, "the summaries", "100"+forGit+names+"100 Apps sync again"+names, failure.Summary+recovery.Summary)
-			equal(w.t, "the first App", "00 GitUnreachable Synced", failure.App.Name+" "+failure.State+" "+recovery.State)
-			equal(w.t, "the counts", []int{100, 100}, []int{failure.Count, len(failure.Apps)})
-			equal(w.t, "one cause in both", true, failure.Cause != "" && failure.Cause == recovery.Cause)
-			w.wantMessages(time.Hour)
+			tellsOfFailure := func(body string) bool {
+				var alerts []postableAlert
+				return json.Unmarshal([]byte(body), &alerts) != nil || slices.ContainsFunc(alerts, func(a postableAlert) bool {
+					return a.EndsAt.After(time.Now())
+				})
+			}
+			equal(w.t, receiver+" is told", true, slices.ContainsFunc(requests, tellsOfFailure))
 		})
 	}
+}
+
+func TestOnlyNewSettingsHaveAllAppsLookedAt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const selecting = "- {type: Slack, address: 'http://chat.example', selector: env=prod}"
+		w.start(true, selecting)
+		listings := 0
+		w.fleet.Names = func() []types.NamespacedName {
+			listings++
+			return nil
+		}
+		w.fleet.SetRoutes(w.routes(selecting))
+		equal(w.t, "listings for the same settings", 0, listings)
+		w.fleet.SetRoutes(w.routes(strings.Replace(selecting, "prod", "test", 1)))
+		equal(w.t, "listings for another selector", 1, listings)
+	})
 }
 
 func TestWhenMessagesAreSent(t *testing.T) {
@@ -161,7 +225,7 @@ func TestAReceiverHearsOnlyOfItsOwnApps(t *testing.T) {
 	inWorld(t, func(w *world) {
 		apps := slices.Concat(w.add("team-a", 2), w.add("team-b", 3))
 		apps[4].Labels = map[string]string{"env": "prod"}
-		w.start(false, `
+		w.start(true, `
 - {type: Webhook, address: 'http://hook.example', secretRef: {name: a}, namespaces: [team-a]}
 - {type: Webhook, address: 'http://hook.example', secretRef: {name: a}, namespaces: [team-a], events: [Drift]}
 - {type: Webhook, address: 'http://hook.example', secretRef: {name: b}, namespaces: ['*-b']}

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -43,10 +44,11 @@ func NewFleet(o FleetOptions) *Fleet {
 func (f *Fleet) SetRoutes(routes []Route) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if len(routes)+len(f.routes) == 0 {
+	isSame := slices.EqualFunc(routes, f.routes, Route.isSame)
+	f.routes = routes
+	if isSame { // A fault has the settings read again and again, and the watch of Apps waits for the loop below.
 		return
 	}
-	f.routes = routes
 	for _, name := range f.Names() {
 		f.update(name)
 	}

@@ -20,19 +20,28 @@ type audience struct {
 }
 
 // arrivals are the times of the first and the last news that has not been sent.
-type arrivals struct{ first, last time.Time }
+type arrivals struct {
+	first, last time.Time
+	// deadline ends the wait.
+	deadline time.Time
+}
 
 func (a *arrivals) add(now time.Time) {
 	if a.first.IsZero() {
 		a.first = now
 	}
 	a.last = now
+	a.endBy(a.first.Add(maxGatherTime))
 }
+
+// endBy brings the deadline forward, unless it is given the zero time. A failure that
+// changes its cause takes its deadline along, or one that keeps changing would never be sent.
+func (a *arrivals) endBy(deadline time.Time) { a.deadline = earlier(a.deadline, deadline) }
 
 // gathered returns when the rest of the audience has had its time to bring the same news.
 func (a arrivals) gathered(others audience) time.Time {
 	allPolled := a.first.Add(min(others.pollInterval, maxPollWait))
-	return earlier(later(allPolled, a.last).Add(quietPeriod), a.first.Add(maxGatherTime))
+	return earlier(later(allPolled, a.last).Add(quietPeriod), a.deadline)
 }
 
 func later(a, b time.Time) time.Time {

@@ -61,6 +61,8 @@ type outletKey struct {
 	to Receiver
 	// namespace is set for an App's own Alertmanager, which may route each namespace's alerts to its own team.
 	namespace string
+	// app is set for an App's own webhook, which is not shared.
+	app App
 }
 
 // An outlet runs one receiver's channel.
@@ -131,6 +133,9 @@ func (h *Hub) byOutlet(app App, subscriptions []Subscription) map[outletKey]Subs
 		if s.To.kind == v1alpha1.NotifyAlertmanager && !h.IsOperators {
 			key.namespace = app.Namespace
 		}
+		if s.To.kind == v1alpha1.NotifyWebhook && !h.IsOperators {
+			key.app = app
+		}
 		if len(s.Events) == 0 {
 			s.Events = []v1alpha1.NotifyEvent{v1alpha1.NotifySync, v1alpha1.NotifyHealth, v1alpha1.NotifyDrift}
 		}
@@ -164,9 +169,14 @@ func (h *Hub) outlet(key outletKey, first App) *outlet {
 	if o := h.outlets[key]; o != nil {
 		return o
 	}
-	o := &outlet{channel: newChatChannel(key.to, h.IsOperators), subscribers: map[App]Subscription{}, queue: h.Sender.Queue()}
-	if key.to.kind == v1alpha1.NotifyAlertmanager {
+	o := &outlet{subscribers: map[App]Subscription{}, queue: h.Sender.Queue()}
+	switch {
+	case key.to.kind == v1alpha1.NotifyAlertmanager:
 		o.channel = newAlertChannel(key.to, newAlertLabels(first.Instance, key.namespace))
+	case key.app == first:
+		o.channel = &directChannel{to: key.to}
+	default:
+		o.channel = newChatChannel(key.to, h.IsOperators)
 	}
 	h.outlets[key] = o
 	return o

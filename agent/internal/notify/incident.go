@@ -45,6 +45,17 @@ func (i *incident) noteArrival(now time.Time) {
 	i.arrivals.add(now)
 }
 
+// deadlineOf returns by when a part's failure is to be sent, or the zero time if none waits. The incident may be nil.
+func (i *incident) deadlineOf(p part) time.Time {
+	if i == nil {
+		return time.Time{}
+	}
+	if _, waits := i.failures[p]; !waits {
+		return time.Time{}
+	}
+	return i.arrivals.deadline
+}
+
 // forget drops all that is known of a part, which has a new failure that makes the old news wrong.
 func (i *incident) forget(p part) {
 	delete(i.failing, p)

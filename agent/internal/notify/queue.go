@@ -6,8 +6,12 @@ import (
 	"sync"
 )
 
-// maxQueueLength is how many messages may wait for each App that uses a queue.
-const maxQueueLength = 64
+const (
+	// maxQueueLength is how many messages may wait for each App that uses a queue.
+	maxQueueLength = 64
+	// maxSharedQueueLength bounds the memory that a receiver of thousands of Apps takes while it is down.
+	maxSharedQueueLength = 16384
+)
 
 // ErrDropped is the result of a message that was dropped from a full queue.
 var ErrDropped = errors.New("too many were waiting, so the oldest was dropped")
@@ -34,7 +38,7 @@ func (s *Sender) Queue() *Queue { return &Queue{sender: s, limit: maxQueueLength
 func (q *Queue) shareAmong(apps int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.limit = max(apps, 1) * maxQueueLength
+	q.limit = min(max(apps, 1)*maxQueueLength, maxSharedQueueLength)
 }
 
 // Add queues a message, and never blocks. Unless the sender's context

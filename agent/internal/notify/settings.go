@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/yaml"
 
 	"hawser.dev/hawser/api/v1alpha1"
 )
@@ -20,25 +19,12 @@ const (
 
 // A Setting is one entry of that list.
 type Setting struct {
-	v1alpha1.Notify `json:",inline"`
+	v1alpha1.Notify
 
 	// Namespaces are patterns such as team-*. With none, all match.
-	Namespaces []string `json:"namespaces"`
+	Namespaces []string
 	// Selector is a label selector for Apps, as kubectl takes it.
-	Selector string `json:"selector"`
-}
-
-// ParseSettings reads the data of the Secret. It leaves the entries to be checked one by one, by NewRoute.
-func ParseSettings(secret map[string][]byte) (settings []Setting, err error) {
-	text, found := secret[settingsKey]
-	if !found {
-		return nil, fmt.Errorf("it has no entry %s", settingsKey)
-	}
-	if err := yaml.UnmarshalStrict(text, &settings); err != nil {
-		const fields = "type, address, secretRef, events, namespaces and selector"
-		return nil, fmt.Errorf("its entry %s must be a YAML list of receivers, which may have %s: %w", settingsKey, fields, err)
-	}
-	return settings, nil
+	Selector string
 }
 
 // Describe names the entry with this index in a message.
@@ -90,6 +76,12 @@ func NewRoute(s Setting, secret map[string][]byte) (Route, error) {
 	}
 	to, err := NewReceiver(s.Notify, secret, "")
 	return Route{Subscription: Subscription{To: to, Events: s.Events}, namespaces: s.Namespaces, selector: selector}, err
+}
+
+// isSame reports whether two routes send the same to the same receiver.
+func (r Route) isSame(other Route) bool {
+	return r.To == other.To && slices.Equal(r.Events, other.Events) &&
+		slices.Equal(r.namespaces, other.namespaces) && r.selector.String() == other.selector.String()
 }
 
 func (r Route) matches(app *v1alpha1.HawserApp) bool {
