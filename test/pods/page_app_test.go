@@ -90,8 +90,12 @@ func TestThePageShowsWhoChangedWhichField(t *testing.T) {
 	p.survivesReload("#object-view", "/data/k29 @@ - edited + git")
 	p.Look("object-diff")
 
+	// A diff that is open follows the repair.
+	p.Click("#tab-diff")
+	p.WaitText("#tab", "to change")
 	p.Click("#resync")
 	p.waitNotice("done")
+	p.WaitText("#tab", "No changes")
 	p.Click("#tab-summary")
 	p.WaitText("#drift", "No drift is reported")
 	p.WaitText("#repair", "Last repair", "edited", "repaired", "by kubectl-", "Git")
@@ -227,6 +231,35 @@ func TestThePageReachesAnotherClusterAndNamesAChangeOfIt(t *testing.T) {
 	p.waitNotice("Confirmed")
 	_, err = other.Kubectl(t.Context(), "", "--namespace", a.name, "get", "deployment/web")
 	check(t, err)
+}
+
+func TestThePageShowsOddNamesAndWhatHasGone(t *testing.T) {
+	parallel(t)
+	long := strings.Repeat("long", 60)
+	a := newApp(t, long[:52], files{
+		"long.yaml": configMap(long, "1", ""),
+		"role.yaml": `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: "system:a b&c=#d?"}}`,
+	})
+	a.waitReady()
+	p := openPage(t, cluster.Kubeconfig, "?q="+a.name)
+	p.WaitText("#apps", a.name)
+	p.Look("long-overview")
+	p.Click("#apps tbody a")
+	p.Click("#tab-objects")
+	p.Click(`[data-object*="/Role/"]`)
+	p.survivesReload("#object-view", "kind: Role", "system:a b&c=#d?")
+	p.Click(`[data-object*="/ConfigMap/"]`)
+	p.WaitText("#object-view", "kind: ConfigMap")
+	p.Look("long-object")
+
+	p.visit(a.key() + "/objects?object=/Pod/" + a.name + "/gone")
+	p.WaitText("#object-view", "not found")
+
+	kubectl(t, "--namespace", agentNamespace, "delete", "hawserapp", a.name)
+	p.WaitText("#tab", "There is no App", "It may have been deleted")
+	p.WaitCount("[data-action]", 0)
+	create(t, a.manifest(""))
+	p.WaitCount("#resync", 1)
 }
 
 func TestThePageTellsAReaderWhatTheyMayNotDo(t *testing.T) {

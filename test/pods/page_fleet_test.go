@@ -100,6 +100,7 @@ func (f *fleet) filterAndGroup() {
 	f.Choose("#cluster", agentNamespace+"/edge")
 	f.WaitCount(rows, 2)
 	f.WaitText("#concerns h2", "Needs a person 1")
+	f.WaitText("#hidden-causes", "The filters hide 3 causes")
 	f.Click("#label")
 	f.Press("team!=search")
 	f.WaitCount(rows, 1)
@@ -110,6 +111,16 @@ func (f *fleet) filterAndGroup() {
 	f.Click(`#tile-flag [data-key="To approve"]`)
 	f.WaitCount(rows, 1)
 	f.WaitText(rows, f.production.name)
+
+	// Back returns to the row that was left.
+	f.Click(rows + " a")
+	f.WaitFocus("h1")
+	f.Back()
+	f.WaitFocus(rows + " a")
+
+	f.Click("#label")
+	f.Press("team=nobody")
+	f.WaitText("#concerns .idle", "No App matches")
 }
 
 func (f *fleet) lookAtThePipeline() {

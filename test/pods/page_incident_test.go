@@ -125,8 +125,13 @@ func (i *incident) lookAtTheObjects() {
 	i.WaitText("#log", fmt.Sprintf("GET /cart/%d 200", lines+2))
 	i.Click("#follow")
 	i.WaitCount("#follow[aria-current]", 0)
-	i.Click("#read-again")
-	i.WaitText("#log", fmt.Sprintf("GET /cart/%d 200", lines+2))
+	i.WaitText("#log", "GET")
+	lines = strings.Count(i.Text("#log"), "GET")
+	eventually(i.t, "a new line in the log that is read again", func() bool {
+		i.Click("#read-again")
+		i.WaitText("#log", "GET")
+		return strings.Count(i.Text("#log"), "GET") > lines
+	})
 
 	i.Click(`[data-object^="/Secret/"]`)
 	i.WaitText("#object-view", "kind: Secret", "password:", "***")
@@ -193,7 +198,8 @@ func (i *incident) rollBack() {
 	i.WaitText("dialog[open]", i.good, "Open the shop", "ends the suspension")
 	i.Look("dialog")
 	i.Press(kb.Escape)
-	equal(i.t, "the revision after two refusals", i.bad, i.shop.status().Revision)
+	i.WaitCount("dialog[open]", 0)
+	equal(i.t, "the notices after two refusals", "", i.Text("#notices")) // One appears before a request is sent.
 
 	i.agree(fmt.Sprintf("[data-pin=%q]", i.good), i.good)
 	i.WaitText("#notices", "done")

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,9 +9,10 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/cmd/hawser/internal/operate"
-	"hawser.dev/hawser/internal/reason"
 )
 
 // An action is what a button asks for. It is the last part of the request's path.
@@ -74,7 +74,7 @@ const answerTimeout = time.Minute
 // An outcome is what came of a button's action.
 type outcome struct {
 	Message string `json:"message"`
-	// Unfinished is true if the request is recorded, but its sync runs or waits. The message says for what.
+	// Unfinished is true if the request is recorded, but the App is not synced yet. The message says why.
 	Unfinished bool `json:"unfinished,omitempty"`
 }
 
@@ -95,19 +95,21 @@ func (a actor) act(r *http.Request, app *v1alpha1.HawserApp) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	return outcome{Message: message, Unfinished: a.isUnfinished(r.Context(), asked, app)}, nil
+	now, err := a.user.Get(r.Context(), app.Namespace, app.Name)
+	return outcome{Message: message, Unfinished: err != nil || !isFinished(asked, app, now)}, nil
 }
 
-func (a actor) isUnfinished(ctx context.Context, asked action, app *v1alpha1.HawserApp) bool {
-	if asked == suspend || asked == resume { // They are about no sync.
+// isFinished reports whether an action that the agent has answered has also had its effect.
+func isFinished(asked action, before, now *v1alpha1.HawserApp) bool {
+	switch {
+	case asked == suspend: // It holds even while no agent runs.
+		return true
+	case now.Status.AgentNamespace == "": // No agent reports on it in a way that can be followed.
 		return false
+	case asked == resume && operate.PinOf(now) == operate.PinOf(before): // Only the end of a pin asks for a sync.
+		return true
 	}
-	now, err := a.user.Get(ctx, app.Namespace, app.Name)
-	if err != nil {
-		return false // A confirmation may have let a deleted App go.
-	}
-	isFollowed := now.Status.AgentNamespace != ""
-	return !isFollowed || reason.Reason(operate.Condition(now, v1alpha1.ConditionSynced).Reason).Waits()
+	return operate.Condition(now, v1alpha1.ConditionSynced).Status == metav1.ConditionTrue
 }
 
 // request annotates the App. The revision, the pin and the token come from the form and not from

@@ -3,9 +3,11 @@ package ui
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/cmd/hawser/internal/operate"
@@ -31,7 +33,13 @@ func appHandler[T any](user operate.Client, handle func(*http.Request, *v1alpha1
 }
 
 func appIn(r *http.Request, user operate.Client) (*v1alpha1.HawserApp, error) {
-	return user.Get(r.Context(), r.PathValue("namespace"), r.PathValue("name"))
+	at := kube.Apps.At(r.PathValue("namespace"), r.PathValue("name"))
+	app, err := user.Get(r.Context(), at.Namespace, at.Name)
+	if kube.IsGone(err, at) { // The error's own advice is about the command line's flags.
+		message := fmt.Sprintf("there is no App %q in namespace %s. It may have been deleted.", at.Name, at.Namespace)
+		return nil, &apierrors.StatusError{ErrStatus: metav1.Status{Code: http.StatusNotFound, Message: message}}
+	}
+	return app, err
 }
 
 // objectIn returns the object that a request's query names.

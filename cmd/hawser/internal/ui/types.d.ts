@@ -74,11 +74,14 @@ type Stage = { name: string; result: string; done?: number; total?: number };
 type Step = { name: string; result: string; objects?: number; hooks?: (Ref & { result: string })[] };
 type Status = {
   objects: number;
+  observedGeneration?: number;
   attemptedCommit?: string;
   digest?: string;
   unhealthy?: (Ref & { state: string; message?: string })[];
   unhealthyCount?: number;
   driftCount?: number;
+  lastHandledResync?: string;
+  lastHandledConfirm?: string;
   lastCorrection?: Drift & { time: string };
   plan?: Plan;
   pinnedSince?: string;

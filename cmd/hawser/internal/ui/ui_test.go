@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/cmd/hawser/internal/fleet"
@@ -101,6 +102,34 @@ func TestWhichActionsAreOff(t *testing.T) {
 		}
 		if d := cmp.Diff(c.want, slices.Sorted(maps.Keys(actionsOff(app, c.rights)))); d != "" {
 			t.Errorf("%s: %s", name, d)
+		}
+	}
+}
+
+func TestWhenAnActionIsFinished(t *testing.T) {
+	app := func(synced metav1.ConditionStatus, pin string) *v1alpha1.HawserApp {
+		app := &v1alpha1.HawserApp{Status: v1alpha1.Status{AgentNamespace: "hawser-system"}}
+		app.Annotations = map[string]string{v1alpha1.PinAnnotation: pin}
+		app.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionSynced, Status: synced, Reason: "HookFailed"}}
+		return app
+	}
+	synced, failed, pinned := app(metav1.ConditionTrue, ""), app(metav1.ConditionFalse, ""), app(metav1.ConditionTrue, "aaaaaaaa")
+	unreported := &v1alpha1.HawserApp{}
+	for name, c := range map[string]struct {
+		asked       action
+		before, now *v1alpha1.HawserApp
+		want        bool
+	}{
+		"a resync":                                {resync, failed, synced, true},
+		"a resync whose hook has failed since":    {resync, synced, failed, false},
+		"a suspension needs no agent":             {suspend, unreported, unreported, true},
+		"its end does":                            {resume, unreported, unreported, false},
+		"but needs no sync":                       {resume, failed, failed, true},
+		"the end of a pin":                        {resume, pinned, synced, true},
+		"the end of a pin, onto a failing commit": {resume, pinned, failed, false},
+	} {
+		if got := isFinished(c.asked, c.before, c.now); got != c.want {
+			t.Errorf("%s: got %t, want %t", name, got, c.want)
 		}
 	}
 }

@@ -3,6 +3,15 @@ import { param, route } from "./core/address.js";
 
 let was = { page: "", object: "", comparison: "" };
 
+/**
+ * Notes in the browser's history that the user leaves by a row of the view, so that Back returns to it.
+ * @param {Element} link
+ */
+export const noteRow = (link) => history.replaceState({ row: rowOf(link) }, "");
+
+/** @param {Element} link */
+const rowOf = (link) => `${link.closest("section")?.id} ${link.getAttribute("href")}`;
+
 /** Call it after each drawing. */
 export function followWithFocus() {
   const title = document.getElementById("title");
@@ -15,7 +24,9 @@ export function followWithFocus() {
   };
   if (now.page !== was.page) {
     scrollTo(0, 0);
-    title.focus({ preventScroll: true });
+    const row = [...document.querySelectorAll("[data-stop]")].find((link) => rowOf(link) === history.state?.row);
+    if (row instanceof HTMLElement) row.focus();
+    else title.focus({ preventScroll: true });
   }
   if (now.object !== was.object) {
     const target = document.querySelector(now.object ? "#object-title" : `[data-object="${CSS.escape(was.object)}"]`);

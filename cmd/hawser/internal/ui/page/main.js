@@ -10,7 +10,7 @@ import { dropUnused, forget } from "./core/resources.js";
 import { fleet, followFleet } from "./core/stream.js";
 import { overview } from "./fleet/overview.js";
 import { pipelines } from "./fleet/pipelines.js";
-import { followWithFocus } from "./focus.js";
+import { followWithFocus, noteRow } from "./focus.js";
 import { header } from "./header.js";
 import { keyPressed } from "./keyboard.js";
 import { note } from "./parts/layout.js";
@@ -41,7 +41,10 @@ function fleetView(view) {
 
 /** @param {MouseEvent} event */
 function clicked({ target }) {
-  const button = target instanceof Element && target.closest("button");
+  if (!(target instanceof Element)) return;
+  const row = target.closest("[data-stop]");
+  if (row) noteRow(row);
+  const button = target.closest("button");
   if (!button) return;
   if (button.dataset.action && shown) press(shown, button);
   if (button.dataset.dismiss) dismiss(button.dataset.dismiss);

@@ -32,7 +32,12 @@ export function failingLog({ key, state }) {
 
   const { app, pod, container, previous, lines = [] } = excerpt;
   const whole = objectHref(app, pod, { tab: "logs", container, run: previous ? "previous" : "current" });
-  const source = el("span", "", `Container ${container} of Pod ${qualifiedName(pod)}`, previous && el("span", "quiet", ", its previous run"));
+  const source = el(
+    "span",
+    "",
+    `Container ${container} of Pod ${qualifiedName(pod)}`,
+    previous && el("span", "quiet", ", its previous run"),
+  );
   return section(
     "excerpt",
     "Log",

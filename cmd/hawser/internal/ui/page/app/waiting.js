@@ -6,11 +6,16 @@ import { actionBadge, changesAt } from "../parts/changes.js";
 import { note, section } from "../parts/layout.js";
 import { number, objectName, qualifiedName, revisionName, short, time } from "../parts/words.js";
 
-/** @param {Detail} app */
+/**
+ * The diff is worked out again when status shows that either of its sides may have changed.
+ * @param {Detail} app
+ */
 export function nextChanges(app) {
-  const { plan, attemptedCommit, digest } = app.status;
-  const version = [plan?.token, attemptedCommit, digest, app.pin, app.suspended, app.waits].join();
-  return changesAt(appURL(app.key, "diff"), version);
+  const { status } = app;
+  const ofWanted = [status.observedGeneration, status.attemptedCommit, status.plan?.token, app.pin, app.suspended, app.waits];
+  const ofCluster = [app.revision, status.digest, status.driftCount, status.lastCorrection?.time];
+  const ofRequests = [status.lastHandledResync, status.lastHandledConfirm];
+  return changesAt(appURL(app.key, "diff"), [ofWanted, ofCluster, ofRequests].join());
 }
 
 /** @param {Detail} app */

@@ -32,13 +32,22 @@ export function concerns(apps) {
   const found = fleet.overview.concerns.filter(({ apps, waiting = [] }) => apps.some(isSelected) || waiting.some(isSelected));
   const { shown, more } = page("concerns", found, concernsPerPage);
   const title = ["Needs a person ", found.length > 0 && el("span", "quiet", number(found.length))];
-  return section("concerns", title, found.length ? shown.map(concernCard) : calm(), more);
+  const hidden = fleet.overview.concerns.length - found.length;
+  const toAll = hidden > 0 && el("a", { id: "hidden-causes", href: href("") }, `The filters hide ${count(hidden, "cause")}`);
+  return section("concerns", title, found.length ? shown.map(concernCard) : calm(apps), more, toAll);
 }
 
-const calm = () =>
-  fleet.problem
-    ? el("p", "card calm idle", "Unknown, since the page is out of date.")
-    : el("p", "card calm good", "Nothing needs a person.");
+/**
+ * Stands in for an empty list. It is green only if the Apps are known to be well.
+ * @param {App[]} apps
+ */
+function calm(apps) {
+  const unreported = apps.filter((app) => app.state === "Pending").length;
+  if (fleet.problem) return el("p", "card calm idle", "Unknown, since the page is out of date.");
+  if (!apps.length) return el("p", "card calm idle", fleet.apps.size ? "No App matches." : "No Apps.");
+  if (unreported) return el("p", "card calm idle", `No cause is known, but no agent has reported on ${count(unreported, "App")} yet.`);
+  return el("p", "card calm good", "Nothing needs a person.");
+}
 
 /** @param {Concern} concern */
 function concernCard(concern) {

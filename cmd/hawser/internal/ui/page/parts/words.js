@@ -32,7 +32,7 @@ export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
  */
 export const sentence = (text) =>
   text.replace(
-    /^(?:the|a|an|no|it|this|commit|revision|plan|container|see|wait|read|when|you|cannot)\b(?![-./])/,
+    /^(?:the|there|a|an|no|it|this|commit|revision|plan|container|see|wait|read|when|you|cannot)\b(?![-./])/,
     (word) => word[0].toUpperCase() + word.slice(1),
   );
 
