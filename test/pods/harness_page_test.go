@@ -140,7 +140,9 @@ func createParent(m member) {
 	create(m.t, m.manifest())
 	m.t.Cleanup(func() {
 		m.annotate(v1alpha1.SuspendAnnotation + "=the test has ended")
-		eventually(m.t, "the parent to be suspended", func() bool { return condition(m.status(), v1alpha1.ConditionReady).Reason == "Suspended" })
+		eventually(m.t, "the parent to be suspended", func() bool {
+			return condition(m.status(), v1alpha1.ConditionReady).Reason == "Suspended"
+		})
 	})
 }
 
@@ -150,9 +152,9 @@ func (a *app) annotate(annotation string) {
 }
 
 // say commits with a subject of its own.
-func (a *app) say(subject string, content files, remove ...string) {
+func (a *app) say(subject string, content files) {
 	a.t.Helper()
-	head, err := a.repo.Commit(subject, content, remove...)
+	head, err := a.repo.Commit(subject, content)
 	check(a.t, err)
 	a.head = head
 }
@@ -172,7 +174,8 @@ func (m member) manifest() string {
 
 // servingDeployment is a web Deployment that logs a numbered line each second.
 func servingDeployment(version string) string {
-	script := fmt.Sprintf(`echo "web %s is listening on :8080"; touch /ready; i=0; while :; do i=$((i+1)); echo "GET /cart/$i 200"; sleep 1; done`, version)
+	const serve = `i=0; while :; do i=$((i+1)); echo "GET /cart/$i 200"; sleep 1; done`
+	script := fmt.Sprintf(`echo "web %s is listening on :8080"; touch /ready; %s`, version, serve)
 	return webDeployment(shell(script) + readyFile)
 }
 

@@ -20,7 +20,8 @@ func TestThePageShowsPhasesAndHooksAsTheyRun(t *testing.T) {
 	var verdict atomic.Value
 	verdict.Store("")
 	database := serveToPods(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, verdict.Load()) })
-	script := fmt.Sprintf(`echo migrating; until v=$(wget -qO- %s); [ -n "$v" ]; do sleep 0.2; done; echo "$v"; [ "$v" = migrated ]`, database)
+	script := fmt.Sprintf(`echo migrating; until v=$(wget -qO- %s); [ -n "$v" ]; do sleep 0.2; done; echo "$v"; [ "$v" = migrated ]`,
+		database)
 	a := newApp(t, "orders", files{
 		"migrate.yaml":  job("migrate", "hawser.dev/hook: PreSync", shell(script)),
 		"settings.yaml": configMap("settings", "1", `hawser.dev/phase: "1"`),
@@ -73,8 +74,10 @@ func TestThePageShowsWhoChangedWhichField(t *testing.T) {
 	edit := func(who, object, kind, patch string) {
 		kubectl(t, "--namespace", a.name, "patch", object, "--field-manager", who, "--type", kind, "--patch", patch)
 	}
-	edit("kubectl-edit", "deployment/web", "json", `[{"op": "add", "path": "/spec/template/spec/containers/0/env/0", "value": {"name": "DEBUG"}}]`)
-	edit("kubectl-patch", "deployment/web", "json", `[{"op": "replace", "path": "/spec/template/spec/containers/0/env/2/value", "value": "tin"}]`)
+	edit("kubectl-edit", "deployment/web", "json",
+		`[{"op": "add", "path": "/spec/template/spec/containers/0/env/0", "value": {"name": "DEBUG"}}]`)
+	edit("kubectl-patch", "deployment/web", "json",
+		`[{"op": "replace", "path": "/spec/template/spec/containers/0/env/2/value", "value": "tin"}]`)
 	edit("kubectl-edit", "secret/key", "merge", `{"stringData": {"k": "second-secret"}}`)
 
 	p := openPage(t, cluster.Kubeconfig, a.key())

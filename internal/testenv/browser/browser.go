@@ -150,6 +150,7 @@ func (tab Tab) wait(what string, holds func() bool) {
 	tab.t.Helper()
 	condition := func(context.Context) (bool, error) { return holds(), nil }
 	if wait.PollUntilContextTimeout(tab.ctx, 50*time.Millisecond, tab.timeout, true, condition) != nil {
-		tab.t.Fatalf("gave up waiting for %s. The page shows, at %s:\n%.5000s", what, tab.Eval("location.hash"), tab.Eval("document.body.innerText"))
+		tab.t.Fatalf("gave up waiting for %s. The page shows, at %s:\n%.5000s",
+			what, tab.Eval("location.hash"), tab.Eval("document.body.innerText"))
 	}
 }

@@ -87,7 +87,8 @@ func TestConcerns(t *testing.T) {
 			apps: []*App{
 				app("a", suspended), app("b", pinned), app("c", drifted, with("spec: {drift: {mode: Report}}")),
 				app("d", planned, notSynced("AwaitingApproval")), app("e", with("status: {heldPrune: {count: 9}}"), notSynced("PruneHeld")),
-				app("f", with("status: {rolledBack: {commit: abc}}"), notSynced("RolledBack")), app("g", gitIsDown), app("h", crashes("web")),
+				app("f", with("status: {rolledBack: {commit: abc}}"), notSynced("RolledBack")),
+				app("g", gitIsDown), app("h", crashes("web")),
 			},
 			want: []string{"Unhealthy: h", "SyncFailed: g", "Halted: f", "Held: e", "Plan: d", "Drifted: c", "Pinned: b", "Suspended: a"},
 		},
@@ -206,9 +207,15 @@ func TestPipelines(t *testing.T) {
 			},
 			want: []string{"dev > eu us > all"},
 		},
-		"a group is one stage":              {apps: []*App{app("a", inGroup), app("b", inGroup)}, want: []string{"a b"}},
-		"an upstream in another namespace":  {apps: []*App{app("dev"), app("b", after("{name: dev, namespace: other}"))}, want: []string{"b"}},
-		"a cycle has each of its Apps once": {apps: []*App{app("a", after("{name: b}")), app("b", after("{name: a}"))}, want: []string{"b > a"}},
+		"a group is one stage": {apps: []*App{app("a", inGroup), app("b", inGroup)}, want: []string{"a b"}},
+		"an upstream in another namespace": {
+			apps: []*App{app("dev"), app("b", after("{name: dev, namespace: other}"))},
+			want: []string{"b"},
+		},
+		"a cycle has each of its Apps once": {
+			apps: []*App{app("a", after("{name: b}")), app("b", after("{name: a}"))},
+			want: []string{"b > a"},
+		},
 	} {
 		var got []string
 		for _, pipeline := range Survey(c.apps).Pipelines {

@@ -117,7 +117,10 @@ func rollback(app *v1alpha1.HawserApp) *problem {
 		return nil
 	}
 	message := fmt.Sprintf("commit %s failed, and was rolled back: %s", revision.ShortCommit(back.Commit), back.Cause)
-	return &problem{kind: Halted, key: commitKey(app, back.Commit), reason: string(reason.RolledBack), message: message, since: back.Time.Time}
+	return &problem{
+		kind: Halted, key: commitKey(app, back.Commit), reason: string(reason.RolledBack),
+		message: message, since: back.Time.Time,
+	}
 }
 
 // holdReasons are the reasons of a sync that waits for hawser confirm.

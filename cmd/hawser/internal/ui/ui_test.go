@@ -89,10 +89,10 @@ func TestWhichActionsAreOff(t *testing.T) {
 			rights: operate.Rights{Annotate: reader, Pin: reader, Approve: reader, Confirm: reader},
 			want:   []action{approve, confirm, resume, resync, rollback, suspend},
 		},
-		"no approver may not end a pin":    {rights: notApprover, want: []action{approve, resume, rollback}},
-		"but may end a suspension":         {rights: notApprover, annotations: suspended, want: []action{approve, confirm, resync, rollback}},
-		"a rollback ends a suspension":     {annotations: suspended, want: []action{approve, confirm, resync}},
-		"unless that is in the App's spec": {spec: v1alpha1.Spec{Suspend: true}, want: []action{approve, confirm, resume, resync, rollback}},
+		"only approvers end a pin": {rights: notApprover, want: []action{approve, resume, rollback}},
+		"others end a suspension":  {rights: notApprover, annotations: suspended, want: []action{approve, confirm, resync, rollback}},
+		"a rollback ends one too":  {annotations: suspended, want: []action{approve, confirm, resync}},
+		"unless it is in the spec": {spec: v1alpha1.Spec{Suspend: true}, want: []action{approve, confirm, resume, resync, rollback}},
 	} {
 		app := &v1alpha1.HawserApp{Spec: c.spec}
 		app.Annotations = c.annotations
