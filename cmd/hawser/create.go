@@ -20,11 +20,11 @@ import (
 )
 
 type createFlags struct {
-	cluster                *clusterFlags
-	spec                   v1alpha1.Spec
-	chart                  chartFlags
-	credentials            credentialFlags
-	export, allowUntrusted bool
+	cluster     *clusterFlags
+	spec        v1alpha1.Spec
+	chart       chartFlags
+	credentials credentialFlags
+	export      bool
 }
 
 func newCreateCommand() *cobra.Command {
@@ -35,7 +35,7 @@ func newCreateCommand() *cobra.Command {
 		Long: "Create an App. With credentials, also create the Secret NAME-git, or with no --url the Secret NAME-chart.\n" +
 			"If either exists, nothing is written.\n\n" +
 			"An App needs --service-account, unless the agent trusts its namespace. If the agent's Pods show that it does not,\n" +
-			"nothing is written either. If you may not read them, a note says what the App needs.",
+			"a warning says so. If you may not read them, a note says what the App needs.",
 		Example: "  hawser create shop -n hawser-system --url https://git.example.com/shop.git --path deploy --target-namespace shop\n" +
 			"  hawser create shop --url git@git.example.com:shop.git --ssh-key id_ed25519 --known-hosts known_hosts --export\n" +
 			"  hawser create web --chart web --chart-repository https://charts.example.com --chart-version 1.x --set replicas=2",
@@ -46,7 +46,6 @@ func newCreateCommand() *cobra.Command {
 	f.addSpecFlags(cmd.Flags())
 	f.credentials.add(cmd)
 	cmd.Flags().BoolVar(&f.export, "export", false, "print the objects instead, any credentials included; needs no cluster")
-	cmd.Flags().BoolVar(&f.allowUntrusted, "allow-untrusted", false, "create the App even if it will be NotTrusted")
 	f.chart.add(cmd.Flags())
 	cmd.MarkFlagsOneRequired("url", "chart")
 	cmd.MarkFlagsMutuallyExclusive("ref", "semver")
@@ -165,9 +164,7 @@ func (f *createFlags) create(cmd *cobra.Command, objects []createObject) error {
 			return err
 		}
 	}
-	if err := f.checkTrust(cmd, s); err != nil {
-		return err
-	}
+	f.warnIfUntrusted(cmd, s)
 	for _, o := range objects {
 		if err := o.send(cmd.Context(), s, false); err != nil {
 			return err

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -12,23 +11,20 @@ import (
 const trustRemedy = "Add --service-account, or create the App in a namespace of the agent's --trusted-namespaces, " +
 	"which is " + install.Namespace + " by default."
 
-// checkTrust refuses an App that the agent is known to answer with NotTrusted. If that cannot be told, it says what the App needs.
-func (f *createFlags) checkTrust(cmd *cobra.Command, s session) error {
+// warnIfUntrusted says so if the agent is known to answer the App with NotTrusted. If that cannot be told, it says what the App needs.
+// It refuses nothing, since a script may create an App first, and then give it a ServiceAccount or have its namespace trusted.
+func (f *createFlags) warnIfUntrusted(cmd *cobra.Command, s session) {
 	if f.spec.Target.ServiceAccount != "" {
-		return nil
+		return
 	}
 	switch install.TrustOf(cmd.Context(), s.client, s.namespace) {
 	case install.Trusted:
 	case install.TrustUnknown:
 		f.noteTrust(cmd, s.namespace)
 	case install.NotTrusted:
-		problem := "the App would be NotTrusted: it has no ServiceAccount, and the agent does not trust namespace " + s.namespace
-		if !f.allowUntrusted && !f.spec.Suspend { // A suspended App is often edited before it is resumed.
-			return fmt.Errorf("nothing was created, since %s\n%s To create it as it is, add --allow-untrusted", problem, trustRemedy)
-		}
-		printNote(cmd, "Note: %s. %s", problem, trustRemedy)
+		printNote(cmd, "Warning: the App will be NotTrusted, and apply nothing: it has no ServiceAccount, "+
+			"and the agent does not trust namespace %s. %s", s.namespace, trustRemedy)
 	}
-	return nil
 }
 
 // noteTrust is for when the agent's flags are not known. The namespace is empty for an export that names none.

@@ -76,17 +76,20 @@ func TestTheCommandLineLeadsToTheLogThatExplainsAFailure(t *testing.T) {
 	})
 }
 
-func TestCreateRefusesAnAppThatTheAgentWouldNotTrust(t *testing.T) {
+func TestCreateWarnsOfAnAppThatTheAgentWouldNotTrust(t *testing.T) {
 	parallel(t)
 	a := prepareApp(t, newName("trust"), files{"a.yaml": configMap("a", "1", "")})
-	untrusted := []string{"create", "default/" + a.name, "--url", a.repo.URL}
-	hawserSays(t, cluster.Kubeconfig, untrusted, "nothing was created", "does not trust namespace default", "--service-account")
-	equal(t, "the Apps of namespace default", "", kubectl(t, "--namespace", "default", "get", "hawserapps", "--output=name"))
-
-	hawserSays(t, cluster.Kubeconfig, []string{"create", a.fullName(), "--url", a.repo.URL, "--suspend"}, "created HawserApp")
+	create := func(args ...string) string {
+		out, err := hawserCommand(t, cluster.Kubeconfig, append([]string{"create", "--url", a.repo.URL}, args...)...).CombinedOutput()
+		check(t, err)
+		return string(out)
+	}
+	if out := create(a.fullName(), "--suspend"); strings.Contains(out, "NotTrusted") {
+		t.Errorf("an App of the agent's own namespace is warned of:\n%s", out)
+	}
 	hawserSays(t, cluster.Kubeconfig, []string{"status"}, "no Apps in namespace default", "Add -n "+agentNamespace)
 
-	hawserSays(t, cluster.Kubeconfig, append(untrusted, "--allow-untrusted"), "would be NotTrusted", "created HawserApp")
+	contains(t, "create", create("default/"+a.name), "does not trust namespace default", "--service-account", "created HawserApp")
 	hawserSays(t, cluster.Kubeconfig, []string{"status", a.name}, "may not act as the agent")
 	hawserSays(t, cluster.Kubeconfig, []string{"delete", a.name, "--yes"}, "deleted App default/"+a.name)
 }
