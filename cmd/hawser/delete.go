@@ -28,7 +28,7 @@ func newDeleteCommand() *cobra.Command {
 		Long: "Show which of an App's objects go and which stay, delete the App, and wait until the agent has finished.\n" +
 			"An object is listed under \"May go\" if only the agent can know.\n" +
 			"It asks first on a terminal, and elsewhere needs --yes. Exit 1: you declined.\n\n" +
-			"With -l or --all it takes Apps of one namespace only. It shows what each would do alone, and asks once for all.",
+			"With -l or --all it takes Apps of one namespace only. It shows what each would do, and asks once for all.",
 		RunE: f.run,
 	}
 	f.choice = addAppChoiceInNamespace(cmd, addClusterFlags(cmd))
@@ -46,16 +46,17 @@ func (f *deleteFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	differ, done, err := newDiffer(chosen.client)
-	if err != nil {
-		return err
+	if err != nil { // An App must be deletable from a machine with no temporary folder too.
+		differ = &local.Differ{Client: chosen.client}
+	} else {
+		defer done()
 	}
-	defer done()
 	plans := map[*v1alpha1.HawserApp]*install.Deletion{}
 	for _, app := range chosen.list {
 		if !chosen.byName {
 			fmt.Fprintln(cmd.OutOrStdout(), term.PaletteFor(cmd.OutOrStdout()).Paint(term.Bold, "App "+fullName(app)))
 		}
-		plans[app], err = f.plan(cmd, differ, app)
+		plans[app], err = f.plan(cmd, differ, app, chosen.list)
 		if err != nil {
 			return err
 		}
@@ -70,13 +71,15 @@ func (f *deleteFlags) run(cmd *cobra.Command, args []string) error {
 	return f.carryOut(cmd, chosen, plans)
 }
 
-// plan shows what the deletion of one App would do.
-func (f *deleteFlags) plan(cmd *cobra.Command, differ *local.Differ, app *v1alpha1.HawserApp) (*install.Deletion, error) {
+// plan shows what the deletion of one App, among all that are chosen, would do.
+func (f *deleteFlags) plan(
+	cmd *cobra.Command, differ *local.Differ, app *v1alpha1.HawserApp, all []*v1alpha1.HawserApp,
+) (*install.Deletion, error) {
 	d, err := install.PlanDeletion(cmd.Context(), differ.Client, app.Namespace, app.Name, f.orphan)
 	if err != nil {
 		return nil, err
 	}
-	teardown := differ.Teardown(cmd.Context(), d.App(), d.ReasonToKeepAll())
+	teardown := differ.Teardown(cmd.Context(), d.App(), d.ReasonToKeepAll()).AlongWith(all)
 	printSection(cmd.OutOrStdout(), "Goes", term.Red, teardown.Goes)
 	printSection(cmd.OutOrStdout(), "May go", term.Yellow, teardown.MayGo)
 	printSection(cmd.OutOrStdout(), "Stays", term.Green, teardown.Stays)

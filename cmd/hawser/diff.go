@@ -54,7 +54,7 @@ The exit code is 0 if nothing would change, 1 if something would, and 2 after an
 		RunE: f.run,
 	}
 	f.folderFlags = addFolderFlags(cmd)
-	f.choice = addAppChoice(cmd, f.clusterFlags)
+	f.choice = f.addAppChoice(cmd)
 	cmd.Flags().StringVar(&f.base, "base", "", "compare the work tree with the Git `REF`")
 	cmd.Flags().StringArrayVar(&f.apps, "app", nil,
 		"with --base, compare each App in `FILE`, and in the other arguments, that the change touches")
@@ -130,6 +130,7 @@ func (f *diffFlags) ofSeveral(cmd *cobra.Command, args []string) (reports []diff
 	err = chosen.each(cmd, func(app *v1alpha1.HawserApp) error {
 		report, err := f.ofApp(cmd.Context(), differ, app)
 		if err == nil {
+			report.App = fullName(app)
 			reports = append(reports, report)
 		}
 		return err

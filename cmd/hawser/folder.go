@@ -50,6 +50,13 @@ func addFolderFlags(cmd *cobra.Command) *folderFlags {
 	return f
 }
 
+// addAppChoice adds -l, --all and -A. The last would allow the programs to every tenant, whose App chooses their arguments.
+func (f *folderFlags) addAppChoice(cmd *cobra.Command) *appChoice {
+	choice := addAppChoice(cmd, f.clusterFlags)
+	cmd.MarkFlagsMutuallyExclusive("allowed-programs", "all-namespaces")
+	return choice
+}
+
 func (f *folderFlags) validate() error {
 	switch {
 	case f.registry != "" && f.path == "":

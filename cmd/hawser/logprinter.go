@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -29,7 +30,7 @@ func (p *logPrinter) print(all []logs.Log) error {
 	for i, log := range all {
 		prefix := ""
 		if len(all) > 1 {
-			prefix = fmt.Sprintf("[%s/%s] ", log.Pod.Name, log.Container)
+			prefix = prefixOf(log, all)
 		}
 		readers.Go(func() { errs[i] = p.printOne(log, prefix) })
 		if !p.options.Follow {
@@ -38,6 +39,15 @@ func (p *logPrinter) print(all []logs.Log) error {
 	}
 	readers.Wait()
 	return errors.Join(errs...)
+}
+
+// prefixOf tells a log's lines from those of the others. Pods of different namespaces may have one name.
+func prefixOf(log logs.Log, all []logs.Log) string {
+	pod := log.Pod.Name
+	if slices.ContainsFunc(all, func(other logs.Log) bool { return other.Pod.Namespace != log.Pod.Namespace }) {
+		pod = log.Pod.Namespace + "/" + pod
+	}
+	return fmt.Sprintf("[%s/%s] ", pod, log.Container)
 }
 
 func (p *logPrinter) printOne(log logs.Log, prefix string) error {

@@ -62,6 +62,9 @@ type statusPrinter struct {
 }
 
 func (f *statusFlags) run(cmd *cobra.Command, args []string) error {
+	if len(args) == 1 && args[0] == "" { // Scripts pass a variable that may be empty.
+		args = nil
+	}
 	if len(args) > 0 && f.filter != (statusFilter{}) {
 		return errors.New("--pinned and --needs-attention narrow a list: leave out the name")
 	}

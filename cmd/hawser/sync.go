@@ -43,7 +43,7 @@ the next sync carries on.`,
 		RunE: f.run,
 	}
 	f.folderFlags = addFolderFlags(cmd)
-	f.choice = addAppChoice(cmd, f.clusterFlags)
+	f.choice = f.addAppChoice(cmd)
 	cmd.ValidArgsFunction = completeAppNames(f.clusterFlags)
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "list what would happen, and change nothing in the cluster")
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 10*time.Minute, "give up after this long")
@@ -129,6 +129,9 @@ func (f *syncFlags) syncLocally(cmd *cobra.Command, s session, name string) erro
 	defer done()
 	if f.dryRun {
 		report, err := run.Diff(cmd.Context())
+		if f.choice.isSet(cmd) {
+			report.App = fullName(run.App)
+		}
 		if err == nil {
 			_, err = io.WriteString(cmd.OutOrStdout(), report.Text(term.PaletteFor(cmd.OutOrStdout()), false))
 		}

@@ -28,12 +28,20 @@ const namespacesVariable = "HAWSER_TRUSTED_NAMESPACES"
 
 // OfUserFor is OfUser for an App in a cluster. A tenant's App gets none, since it would choose their arguments and where their tokens go.
 func OfUserFor(namespace string) Allowed {
-	for pattern := range strings.SplitSeq(cmp.Or(os.Getenv(namespacesVariable), "hawser-system"), ",") {
-		if matches, _ := path.Match(pattern, namespace); matches {
-			return OfUser()
-		}
+	if UserTrusts(namespace) {
+		return OfUser()
 	}
 	return nil
+}
+
+// UserTrusts reports whether the Apps of a namespace may use what the user of the command line has: programs, and means to decrypt.
+func UserTrusts(namespace string) bool {
+	for pattern := range strings.SplitSeq(cmp.Or(os.Getenv(namespacesVariable), "hawser-system"), ",") {
+		if matches, _ := path.Match(pattern, namespace); matches {
+			return true
+		}
+	}
+	return false
 }
 
 // Find returns the entry for a program that an App names. What is run is always the entry, never the App's own text.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -48,6 +49,14 @@ func TestAnEncryptedSecretSyncsOnlyWithItsKey(t *testing.T) {
 	if f.get("Secret", "db") != nil {
 		t.Fatal("the encrypted Secret was applied")
 	}
+	diffWithOwnKey := func(kubeconfig, trusted string) string {
+		cmd := exec.CommandContext(t.Context(), binary, "diff", f.namespace+"/shop", "--kubeconfig", kubeconfig)
+		cmd.Env = []string{"HOME=" + t.TempDir(), "SOPS_AGE_KEY=" + sopsFixture(t, "key.txt"), "HAWSER_TRUSTED_NAMESPACES=" + trusted}
+		out, _ := cmd.CombinedOutput()
+		return string(out)
+	}
+	contains(t, "the diff of a tenant's App", diffWithOwnKey(cluster.Kubeconfig, ""), "no valid age key")
+	contains(t, "the diff of a trusted App", diffWithOwnKey(cluster.Kubeconfig, f.namespace), "create Secret")
 
 	f.create(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: age}, stringData: {age.agekey: %q}}", sopsFixture(t, "key.txt")))
 	a.patch("render: {decrypt: {secretRef: {name: age}}}")
@@ -56,6 +65,12 @@ func TestAnEncryptedSecretSyncsOnlyWithItsKey(t *testing.T) {
 	equal(t, "the token", encoded, f.field("Secret", "api", "data.token"))
 	f.create(configMap("elsewhere", "db://app:"+password+"@db")) // It is too short to be masked for being in a Secret.
 	contains(t, "a manifest", f.hawser(0, "manifest", "shop", "configmap/elsewhere"), "db://app:***@db")
+	f.kubectl("create", "role", "db", "--verb=get", "--resource=secrets", "--resource-name=db,api")
+	f.kubectl("create", "rolebinding", "db", "--role=db", "--serviceaccount="+f.namespace+":reader")
+	reader := f.appReader()
+	eventually(t, "a diff for a user who may not read the App's key", func() bool {
+		return strings.Contains(diffWithOwnKey(reader, ""), "no changes")
+	})
 
 	f.commit(files{"secret.yaml": strings.Replace(secret, "name: db", "name: other", 1)})
 	a.waitFailed("DecryptionFailed", "MAC does not match")

@@ -99,6 +99,7 @@ func (r *Run) compareApp(ctx context.Context, c *collector) error {
 	if len(c.changes) > 0 && engine.Confidential(r.App, nil) {
 		hooks.compareWithRunning(ctx) // A field that goes may hold a secret that only that revision has.
 	}
+	c.maskAttempted(ctx, r, rendered.Result().Memory)
 
 	mode := r.App.Spec.Drift.Mode
 	if mode != "" && mode != v1alpha1.DriftCorrect && slices.ContainsFunc(c.changes, isUpdate) {

@@ -2,7 +2,9 @@ package local
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -37,7 +39,11 @@ func (d *Differ) Live(ctx context.Context, app *v1alpha1.HawserApp, ref kube.Ref
 		masker.MaskAllText = true
 		notes = append(notes, "all text but names and states is masked, since the App's secret values cannot be known here: "+err.Error())
 	}
-	text, err = masker.Manifest(ref, live.json)
+	data, err := withoutCredentials(ref, live.json)
+	if err != nil {
+		return "", nil, err
+	}
+	text, err = masker.Manifest(ref, data)
 	return text, notes, err
 }
 
@@ -75,16 +81,45 @@ func (d *Differ) learnSecretsOf(ctx context.Context, masker *diff.Masker, app *v
 		holder := running.Replaced[0].Object
 		return fmt.Errorf("the generated value in %s %s cannot be read back", holder.Kind, holder.Name)
 	}
-	renderings := []rendering{running}
-
-	if attempted := app.Status.AttemptedCommit; attempted != "" && attempted != r.commit {
-		// One that does not render has not reached the cluster either.
-		if next, err := r.renderRow(ctx, v1alpha1.SyncRecord{Commit: attempted}, running.Memory); err == nil {
-			renderings = append(renderings, next)
-		}
-	}
-	teach(masker, ref, renderings)
+	teach(masker, ref, append(r.renderAttempted(ctx, running.Memory), running))
 	return nil
+}
+
+// renderAttempted renders the commit of a sync that has not completed, unless that is the run's own. Some objects may have its secrets.
+func (r *Run) renderAttempted(ctx context.Context, memory []byte) []rendering {
+	s := r.App.Status
+	if s.AttemptedCommit == "" || s.AttemptedCommit == s.Commit || s.AttemptedCommit == r.commit {
+		return nil
+	}
+	attempted, err := r.renderRow(ctx, v1alpha1.SyncRecord{Commit: s.AttemptedCommit}, memory)
+	if err != nil { // Then it has not reached the cluster either.
+		return nil
+	}
+	return []rendering{attempted}
+}
+
+// maskAttempted has a report mask the secrets that a sync which has not completed may have left in the cluster.
+func (c *collector) maskAttempted(ctx context.Context, r *Run, memory []byte) {
+	if len(c.changes) > 0 && engine.Confidential(r.App, nil) {
+		var masker diff.Masker
+		teach(&masker, kube.Ref{}, r.renderAttempted(ctx, memory))
+		c.Secrets = append(c.Secrets, masker.Secrets...)
+	}
+}
+
+// withoutCredentials takes the passwords out of the URLs of an object that is an App, as hawser status does.
+func withoutCredentials(ref kube.Ref, live []byte) ([]byte, error) {
+	if ref.GroupKind() != kube.Apps.GroupKind() {
+		return live, nil
+	}
+	app, err := kube.Decode[v1alpha1.HawserApp](live, nil)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", ref, err)
+	}
+	if clean := operate.WithoutCredentials(app); !reflect.DeepEqual(clean.Spec, app.Spec) {
+		return json.Marshal(clean)
+	}
+	return live, nil
 }
 
 // teach gives a masker the secrets of renderings, and the manifests that an object may come from: its own, or its owner's.

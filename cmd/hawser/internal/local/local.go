@@ -59,6 +59,8 @@ type Run struct {
 	commit string
 	// stored is the agent's inventory, or nil if the user may not read it.
 	stored *inventory.State
+	// isBystander is set for an App of another namespace, which the user has not asked about.
+	isBystander bool
 	// renderer, if set, may hold the result of an earlier run.
 	renderer *engine.Renderer
 
@@ -140,7 +142,7 @@ func (r *Run) job(ctx context.Context, owner apply.Owner) (engine.Job, error) {
 		ReadValues:      r.read(ctx),
 		ReadCredentials: r.read(ctx),
 		ReadTokens:      r.readTokens(ctx),
-		Adjust:          r.adjust,
+		Adjust:          func(job *engine.Job) error { return r.adjust(ctx, job) },
 	})
 	r.secrets = job.Secrets
 	job.Spec.ListSecrets = true
@@ -157,11 +159,12 @@ func (r *Run) job(ctx context.Context, owner apply.Owner) (engine.Job, error) {
 	return job, err
 }
 
-func (r *Run) adjust(job *engine.Job) error {
+func (r *Run) adjust(ctx context.Context, job *engine.Job) error {
 	if r.AdjustSpec != nil {
 		if err := r.AdjustSpec(&job.Spec); err != nil {
 			return err
 		}
+		withholdKeys(ctx, r, &job.Spec)
 	}
 	if r.Adjust == nil {
 		return nil

@@ -75,6 +75,7 @@ func (r *Run) compareObject(ctx context.Context, c *collector) error {
 		return err
 	}
 	c.addChanges(nil)
+	c.maskAttempted(ctx, r, rendered.Result().Memory)
 
 	inGit := slices.DeleteFunc(slices.Clone(c.manifests), func(m apply.Manifest) bool { return m.Ref != c.only })
 	switch {

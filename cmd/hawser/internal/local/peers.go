@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -16,7 +17,9 @@ import (
 	"hawser.dev/hawser/apply"
 	"hawser.dev/hawser/cmd/hawser/internal/operate"
 	"hawser.dev/hawser/internal/appsource"
+	"hawser.dev/hawser/internal/engine"
 	"hawser.dev/hawser/internal/programs"
+	"hawser.dev/hawser/internal/reason"
 	"hawser.dev/hawser/internal/redact"
 )
 
@@ -38,11 +41,15 @@ type peers struct {
 	notes             []string
 	// unknown names an App that may be taking objects over, and does not render here.
 	unknown string
+	// unsure says of objects that are leaving why the agent may not let the other App have them.
+	unsure map[apply.Ref]string
 }
 
 type peerAnswer struct {
-	refs []apply.Ref
-	err  error
+	// isStranger is set for an App that has turned out to be no peer.
+	isStranger bool
+	refs       []apply.Ref
+	err        error
 }
 
 func (a peerAnswer) has(ref apply.Ref) bool {
@@ -51,7 +58,10 @@ func (a peerAnswer) has(ref apply.Ref) bool {
 }
 
 func newPeers(run *Run) *peers {
-	return &peers{run: run, answers: map[string]peerAnswer{}, leaving: map[apply.Ref]string{}, arriving: map[apply.Ref]string{}}
+	return &peers{
+		run: run, answers: map[string]peerAnswer{},
+		leaving: map[apply.Ref]string{}, arriving: map[apply.Ref]string{}, unsure: map[apply.Ref]string{},
+	}
 }
 
 func nameOf(app *v1alpha1.HawserApp) string { return app.Namespace + "/" + app.Name }
@@ -77,7 +87,8 @@ func (p *peers) list(ctx context.Context) []*v1alpha1.HawserApp {
 		p.note("an object that moves to another App is shown as deleted: %v", err)
 	}
 	p.others = slices.DeleteFunc(apps, func(other *v1alpha1.HawserApp) bool {
-		return nameOf(other) == nameOf(self) || other.DeletionTimestamp != nil || !arePeers(self, other)
+		isRefused := operate.Condition(other, v1alpha1.ConditionSynced).Reason == string(reason.NotTrusted)
+		return nameOf(other) == nameOf(self) || other.DeletionTimestamp != nil || isRefused || !arePeers(self, other)
 	})
 	return p.others
 }
@@ -106,11 +117,19 @@ func (p *peers) Wanted(ctx context.Context, refs []apply.Ref) (map[apply.Ref]str
 		for _, ref := range refs {
 			if answer.has(ref) {
 				wanted[ref] = nameOf(other)
-				p.leaving[ref] = nameOf(other)
+				p.noteLeaving(ref, other)
 			}
 		}
 	}
 	return wanted, context.Cause(ctx)
+}
+
+func (p *peers) noteLeaving(ref apply.Ref, taker *v1alpha1.HawserApp) {
+	p.leaving[ref] = nameOf(taker)
+	if taker.Namespace != p.run.App.Namespace && taker.Spec.Target.ServiceAccount != "" && !programs.UserTrusts(taker.Namespace) {
+		p.unsure[ref] = "it stays if the ServiceAccount of App " + nameOf(taker) + ", which renders it, may patch it"
+		p.note("App %s takes over only what its ServiceAccount may patch, and the rest is deleted", nameOf(taker))
+	}
 }
 
 // hasAllObjectsOf reports whether an App has synced a commit, so that it can want no other App's object at it.
@@ -152,7 +171,7 @@ func (p *peers) Yields(ctx context.Context, id string, ref apply.Ref) bool {
 	}
 	giver := others[i]
 	switch answer := p.ask(ctx, giver); {
-	case answer.has(ref):
+	case answer.isStranger, answer.has(ref):
 		return false
 	case answer.err != nil:
 		p.note("only the agent can tell whether App %s gives its objects up, since it does not render here: %v", nameOf(giver), answer.err)
@@ -174,16 +193,41 @@ func (p *peers) commitFor(other *v1alpha1.HawserApp) string {
 func (p *peers) ask(ctx context.Context, other *v1alpha1.HawserApp) peerAnswer {
 	answer, asked := p.answers[nameOf(other)]
 	if !asked {
-		answer.refs, answer.err = p.render(ctx, other)
+		isPeer, err := p.sharesCredentials(ctx, other)
+		answer = peerAnswer{isStranger: !isPeer && err == nil, err: err}
+		if isPeer {
+			answer.refs, answer.err = p.render(ctx, other)
+		}
 		p.answers[nameOf(other)] = answer
 	}
 	return answer
+}
+
+// sharesCredentials is the agent's last test of a peer. It also keeps an App that only names
+// a repository from being rendered with the files that another's credentials have fetched.
+func (p *peers) sharesCredentials(ctx context.Context, other *v1alpha1.HawserApp) (bool, error) {
+	self := p.run.App
+	mine, theirs := self.Spec.Source.SecretRef, other.Spec.Source.SecretRef
+	var myData, theirData engine.Data
+	if isSameSecret := self.Namespace == other.Namespace && reflect.DeepEqual(mine, theirs); !isSameSecret {
+		var myErr, theirErr error
+		myData, myErr = engine.ReadSecret(self, mine, p.run.read(ctx))
+		theirData, theirErr = engine.ReadSecret(other, theirs, p.run.sibling(other).read(ctx))
+		if reason.Of(theirErr) == reason.InputNotFound || (mine == nil) != (theirs == nil) {
+			return false, nil
+		}
+		if err := cmp.Or(myErr, theirErr); err != nil {
+			return false, err
+		}
+	}
+	return appsource.Of(self).AccessKey(myData) == appsource.Of(other).AccessKey(theirData), nil
 }
 
 func (p *peers) render(ctx context.Context, other *v1alpha1.HawserApp) ([]apply.Ref, error) {
 	r := p.run.sibling(other)
 	if other.Namespace != p.run.App.Namespace {
 		r.Programs = programs.OfUserFor(other.Namespace)
+		r.isBystander = true
 	}
 	r.Files = p.run.Files
 	r.commit = p.commitFor(other)

@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 
@@ -84,6 +85,9 @@ func (r *Run) Commit() string { return r.commit }
 
 // snapshot fetches a commit, or with "" the one that the App's ref or pin names.
 func (r *Run) snapshot(ctx context.Context, commit string) (*source.Snapshot, error) {
+	if r.Sources == nil {
+		return nil, errors.New("there is no temporary folder to fetch into")
+	}
 	from := appsource.Of(r.App)
 	if commit != "" {
 		from.Pinned = true

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"hawser.dev/hawser/api/v1alpha1"
@@ -14,6 +15,7 @@ import (
 	"hawser.dev/hawser/internal/inventory"
 	"hawser.dev/hawser/internal/kube"
 	"hawser.dev/hawser/internal/ownership"
+	"hawser.dev/hawser/internal/reason"
 )
 
 // gitTimeout bounds each use of Git for a teardown, since an App must be deletable without it.
@@ -38,6 +40,23 @@ func (f Fate) String() string {
 		return f.Ref.String()
 	}
 	return f.Ref.String() + ": " + f.Why
+}
+
+// AlongWith returns the teardown for when other Apps are deleted at the same time. What stays for the sake of one of those may then go.
+func (t Teardown) AlongWith(apps []*v1alpha1.HawserApp) Teardown {
+	stays := t.Stays
+	t.Stays = nil
+	for _, fate := range stays {
+		isNamed := func(app *v1alpha1.HawserApp) bool {
+			return fate.Why == "App "+nameOf(app)+" renders it" || strings.HasSuffix(fate.Why, "belongs to App "+ownerOf(app).String())
+		}
+		if slices.ContainsFunc(apps, isNamed) {
+			t.MayGo = append(t.MayGo, Fate{fate.Ref, fate.Why + ", but that App is deleted too"})
+		} else {
+			t.Stays = append(t.Stays, fate)
+		}
+	}
+	return t
 }
 
 // Teardown dry-runs the agent's teardown of an App. KeepAll, if set, says why the App orphans all its objects.
@@ -67,6 +86,8 @@ type teardown struct {
 	// doubts says of single objects why they may stay after all, and doubt of all of them.
 	doubts map[kube.Ref]string
 	doubt  string
+	// unsure says of objects that another App renders why they may go after all.
+	unsure map[kube.Ref]string
 }
 
 func (t *teardown) dryRun(ctx context.Context) error {
@@ -86,9 +107,7 @@ func (t *teardown) dryRun(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, holdsHawser := t.known.Entries[kube.Ref{Group: kube.CRDs.Group, Kind: kube.CRDs.Kind, Name: kube.AppsCRD}]; holdsHawser {
-		t.keepAll = "the App holds Hawser's CRD"
-	}
+	t.keepAll = cmp.Or(t.reasonToKeepAll(ctx), t.keepAll)
 
 	a := asAgent(engine.Applier(r.App, ownerOf(r.App)), r.App, target)
 	a.Inventory = readOnly(t.known.State)
@@ -111,10 +130,31 @@ func (t *teardown) dryRun(ctx context.Context) error {
 	}
 	_, t.failure = a.Delete(ctx)
 	r.notes = append(r.notes, others.notes...)
+	t.unsure = others.unsure
 	if others.unknown != "" {
 		t.doubt = "it stays if App " + others.unknown + " may be taking objects over"
 	}
 	return nil
+}
+
+// reasonToKeepAll says why the agent deletes nothing, whatever the App's policy is, or returns "".
+// A user who may not read Hawser's CRD and namespace is not told that they are being deleted.
+func (t *teardown) reasonToKeepAll(ctx context.Context) string {
+	app := t.run.App
+	if _, holdsHawser := t.known.Entries[kube.Ref{Group: kube.CRDs.Group, Kind: kube.CRDs.Kind, Name: kube.AppsCRD}]; holdsHawser {
+		return "the App holds Hawser's CRD"
+	}
+	actsAsAgent := app.Spec.Target.ServiceAccount == "" && app.Spec.Target.KubeconfigSecretRef == nil
+	if actsAsAgent && operate.Condition(app, v1alpha1.ConditionSynced).Reason == string(reason.NotTrusted) {
+		return "the App is NotTrusted, so it may delete nothing"
+	}
+	for _, at := range []kube.ObjectKey{kube.CRDs.At("", kube.AppsCRD), kube.Namespaces.At("", agentNamespaceOf(app))} {
+		part, err := kube.GetInto[kube.Object](ctx, t.run.Client, at, kube.Metadata)
+		if err == nil && part.DeletionTimestamp != nil {
+			return "Hawser is being uninstalled"
+		}
+	}
+	return ""
 }
 
 func (t *teardown) onEvent(e apply.Event) {
@@ -189,6 +229,8 @@ func (t *teardown) sort() (result Teardown) {
 		case !seen && t.failure == nil:
 		case t.keepAll != "":
 			result.Stays = append(result.Stays, Fate{ref, t.keepAll})
+		case e.Type == apply.Released && t.unsure[ref] != "":
+			result.MayGo = append(result.MayGo, Fate{ref, t.unsure[ref]})
 		case e.Type == apply.Released:
 			result.Stays = append(result.Stays, Fate{ref, e.Message})
 		case e.Type != apply.Deleted:
