@@ -87,7 +87,8 @@ func (f *fixture) checkThePageKnowsWhatNeedsApprove() {
 	check(f.t, err)
 	address := uiServe(f.t, editor, "-n", f.namespace)
 	var shown struct{ Off map[string]string }
-	check(f.t, json.Unmarshal([]byte(uiWant(f.t, http.StatusOK, http.MethodGet, address+path.Join("api/apps", f.namespace, "always"), nil)), &shown))
+	answer := uiWant(f.t, http.StatusOK, http.MethodGet, address+path.Join("api/apps", f.namespace, "always"), nil)
+	check(f.t, json.Unmarshal([]byte(answer), &shown))
 	for _, action := range []string{"approve", "rollback", "confirm"} {
 		contains(f.t, "why "+action+" is off", shown.Off[action], "you lack the verb approve")
 	}
