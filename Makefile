@@ -65,7 +65,7 @@ soak: control-plane ## Run the fault test for STEPS steps (SEED=N repeats a run)
 	go test ./test/e2e -count=1 -timeout 0 -v -run '^TestSoak$$' -soak.seed $(SEED) -soak.steps $(STEPS) -soak.replicas $(REPLICAS) -patience 6m $(TESTFLAGS)
 
 bench: control-plane ## Measure the agent (BENCH=Growth/mono and BENCHFLAGS='-growth.apps 10000' choose what)
-	go test ./test/bench -timeout 0 -bench '$(BENCH)' -benchtime 1x $(BENCHFLAGS)
+	go test $(if $(filter Pods%,$(BENCH)),-tags pods) ./test/bench -timeout 0 -bench '$(BENCH)' -benchtime 1x $(BENCHFLAGS)
 
 # The linter's cache is this checkout's own. It holds absolute paths, and findings that another checkout has left there
 # are matched against that one's files: once those are gone, no exclusion applies.
@@ -114,6 +114,8 @@ deploy: ## Push the image IMG (unless PUSH=false), and install it in kubectl's c
 	@image=$$($(if $(filter false,$(PUSH)),echo '$(IMG)',$(MAKE) --silent --no-print-directory push)); \
 	objects=$$(go run ./cmd/hawser install --export --image "$$image" $(INSTALLFLAGS)); \
 	$(KUBECTL) apply --server-side -f - <<<"$$objects"
+	@# A wait for a condition fails at once on a CRD that has none yet. It gets its first with its accepted names.
+	$(KUBECTL) wait --for='jsonpath={.status.acceptedNames.kind}=HawserApp' crd/hawserapps.hawser.dev
 	$(KUBECTL) wait --for=condition=Established crd/hawserapps.hawser.dev
 
 dist: ## Build release archives for PLATFORMS, and the Helm chart, in dist/

@@ -78,10 +78,13 @@ func (d *demo) startCluster(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return d.kubectl(ctx,
+	err = d.kubectl(ctx,
 		[]string{"create", "namespace", appNamespace},
-		[]string{"apply", "--server-side", "-k", filepath.Join(d.manifests, "crd")},
-		[]string{"wait", "--for=condition=Established", "crd/hawserapps.hawser.dev", waitTimeout})
+		[]string{"apply", "--server-side", "-k", filepath.Join(d.manifests, "crd")})
+	if err != nil {
+		return err
+	}
+	return d.cluster.AwaitCRD(ctx, "hawserapps.hawser.dev")
 }
 
 func (d *demo) startAgent(ctx context.Context) error {

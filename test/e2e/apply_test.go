@@ -180,7 +180,7 @@ func TestAnAggregatedAPIThatIsDownAffectsOnlyItsGroup(t *testing.T) {
 	f := serial(t)
 	f.startAgent()
 	f.create(widgetCRD(f.group(), "size"))
-	f.kubectl("wait", "--for=condition=Established", "crd/widgets."+f.group())
+	check(f.t, cluster.AwaitCRD(f.t.Context(), "widgets."+f.group()))
 	app := f.syncedApp(numbered(2).with(files{"w.yaml": widget(f.group(), "size")}), "")
 	restore := f.breakGroup(f.group())
 

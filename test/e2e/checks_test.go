@@ -150,7 +150,7 @@ func (f *fixture) startStaging(repo hostedRepo, spec string) *stagingCluster {
 	f.t.Cleanup(other.Stop)
 	s := &stagingCluster{t: f.t, cluster: other}
 	s.kubectl("", "apply", "--server-side", "-k", fromRoot("manifests/crd"))
-	s.kubectl("", "wait", "--for=condition=Established", "crd/"+appCRD)
+	check(f.t, other.AwaitCRD(f.t.Context(), appCRD))
 	app, err := yaml.Marshal(f.appObject("staging", repo.spec()+"health: {timeout: 1s}\n"+spec).Object)
 	check(f.t, err)
 	token := secret("gitea", map[string]string{"token": repo.token})

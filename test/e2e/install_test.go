@@ -61,7 +61,7 @@ func newInstallation(t *testing.T) installation {
 	in.run("env", "CGO_ENABLED=0", "go", "build", "-o", in.binary, "../../cmd/hawser")
 	// A Pod that breaks the restricted Pod Security Standard draws a warning.
 	in.kubectl("apply", "--server-side", "--warnings-as-errors", "-k", "../../manifests")
-	in.kubectl("wait", "--for=condition=Established", "crd/hawserapps.hawser.dev", "--timeout=2m")
+	check(t, cluster.AwaitCRD(t.Context(), appCRD))
 	pod := in.podSpec()
 	in.container = pod.Containers[0]
 	in.token = in.kubectl("create", "token", pod.ServiceAccountName, "-n", "hawser-system")

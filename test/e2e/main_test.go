@@ -103,8 +103,7 @@ func installCRD() error {
 	if _, err := cluster.Kubectl(ctx, "", "apply", "--server-side", "--force-conflicts", "-k", fromRoot("manifests/crd")); err != nil {
 		return err
 	}
-	_, err := cluster.Kubectl(ctx, "", "wait", "--for=condition=Established", "crd/"+appCRD)
-	return err
+	return cluster.AwaitCRD(ctx, appCRD)
 }
 
 func fromRoot(path string) string {

@@ -54,7 +54,7 @@ func (i install) apply(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(kustomization), 0o600))
 	// An earlier test's App may have held these objects.
 	kubectl(t, "apply", "--server-side", "--force-conflicts", "--kustomize", dir)
-	kubectl(t, "wait", "--for=condition=Established", "crd/hawserapps.hawser.dev")
+	check(t, cluster.AwaitCRD(t.Context(), "hawserapps.hawser.dev"))
 
 	wanted, err := cluster.Client.AppsV1().Deployments(agentNamespace).Get(t.Context(), "hawser", metav1.GetOptions{})
 	check(t, err)

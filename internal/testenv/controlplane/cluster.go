@@ -114,4 +114,16 @@ func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) (st
 	return string(out), err
 }
 
+// AwaitCRD waits until a CRD is established.
+func (c *Cluster) AwaitCRD(ctx context.Context, name string) error {
+	// The wait for a condition fails at once on a CRD that has none yet. It gets its first with its accepted names.
+	plural, _, _ := strings.Cut(name, ".")
+	for _, goal := range []string{"jsonpath={.status.acceptedNames.plural}=" + plural, "condition=Established"} {
+		if _, err := c.Kubectl(ctx, "", "wait", "--timeout=2m", "--for="+goal, "crd/"+name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c *Cluster) path(name string) string { return filepath.Join(c.dir, name) }
