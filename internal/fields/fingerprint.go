@@ -49,6 +49,31 @@ func Fingerprint(meta *metav1.ObjectMeta, spec []byte, manager string, humans Hu
 	return hex.EncodeToString(sum.Sum(nil)[:8])
 }
 
+// AppliedAt returns when a manager's apply last changed an object that it shares with controllers, in Unix seconds. Otherwise it is zero.
+//
+// Whoever changes or removes a field takes it from those that manage it. So while the manager has the same fields since the same
+// time, they have the values that it gave them. That proves nothing of a person's own fields, so an object that has any gives zero.
+// So does one that no controller writes to: there, a write that shows nowhere can only be one under the manager's own name.
+func AppliedAt(meta *metav1.ObjectMeta, manager string, humans HumanManagers) int64 {
+	var applied int64
+	isShared := false
+	for _, entry := range meta.ManagedFields {
+		isApply := entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" && entry.Time != nil
+		switch {
+		case humans.Wrote(entry), entry.Manager == manager && !isApply:
+			return 0
+		case entry.Manager == manager:
+			applied = entry.Time.Unix()
+		case entry.Subresource != "status":
+			isShared = true
+		}
+	}
+	if !isShared {
+		return 0
+	}
+	return applied
+}
+
 type managedAnnotations struct {
 	Metadata struct {
 		Annotations map[string]struct{} `json:"f:annotations"`

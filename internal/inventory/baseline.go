@@ -17,6 +17,8 @@ type Baseline struct {
 	ResourceVersion string    `json:"resourceVersion,omitempty"`
 	Generation      int64     `json:"generation,omitempty"`
 	Fingerprint     string    `json:"fingerprint,omitempty"`
+	// AppliedAt is [fields.AppliedAt]. An entry has it only if its owner managed all of the manifest's fields then.
+	AppliedAt int64 `json:"appliedAt,omitempty"`
 }
 
 // generationKinds are the built-in kinds that are known to raise their generation
@@ -61,6 +63,7 @@ func BaselineOf(kind schema.GroupKind, object *kube.Object, manager string, huma
 		ResourceVersion: object.ResourceVersion,
 		Generation:      object.Generation,
 		Fingerprint:     fields.Fingerprint(&object.ObjectMeta, spec, manager, humans),
+		AppliedAt:       fields.AppliedAt(&object.ObjectMeta, manager, humans),
 	}
 }
 
@@ -78,4 +81,9 @@ func (b Baseline) Unchanged(kind schema.GroupKind, now Baseline) bool {
 	}
 	trusted := slices.Contains(generationKinds, kind) || !scheme.Scheme.IsGroupRegistered(kind.Group)
 	return trusted && b.Generation > 0 && b.Generation == now.Generation
+}
+
+// Intact reports whether managedFields prove that only controllers have written to an object, and only to fields of their own.
+func (e Entry) Intact(now Baseline) bool {
+	return e.AppliedAt != 0 && e.AppliedAt == now.AppliedAt && e.UID == now.UID && e.Fingerprint == now.Fingerprint
 }

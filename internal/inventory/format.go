@@ -14,11 +14,11 @@ import (
 	"hawser.dev/hawser/internal/reason"
 )
 
-// The stored form is the line "hawser-inventory VERSION" and then, in version 1, gzipped JSON.
+// The stored form is the line "hawser-inventory VERSION" and then, in version 1, gzipped JSON. For version 2 see layered.go.
 const (
-	magic         = "hawser-inventory "
-	formatVersion = 1
-	maxJSONSize   = 256 << 20
+	magic        = "hawser-inventory "
+	plainVersion = 1
+	maxJSONSize  = 256 << 20
 )
 
 // ErrDamaged marks stored bytes that no version of Hawser could read.
@@ -28,6 +28,8 @@ var ErrDamaged = errors.New("the inventory is damaged")
 type document struct {
 	*State
 	Objects []record `json:"objects"`
+	// Removed is only in the top of version 2. It names the entries of the base that are gone.
+	Removed []kube.Ref `json:"removed,omitempty"`
 }
 
 type record struct {
@@ -41,13 +43,22 @@ var compressors = sync.Pool{New: func() any {
 	return w
 }}
 
-// Encode returns the stored form of a state.
+// Encode returns the stored form of a state, in version 1.
 func Encode(s *State) ([]byte, error) {
-	doc := document{State: s, Objects: make([]record, 0, len(s.Entries))}
+	return compress([]byte(magic+strconv.Itoa(plainVersion)+"\n"), document{State: s, Objects: recordsOf(s)})
+}
+
+func recordsOf(s *State) []record {
+	records := make([]record, 0, len(s.Entries))
 	for _, ref := range s.Refs(Entry.Any) {
-		doc.Objects = append(doc.Objects, record{Ref: ref, Entry: s.Entries[ref]})
+		records = append(records, record{Ref: ref, Entry: s.Entries[ref]})
 	}
-	out := bytes.NewBufferString(magic + strconv.Itoa(formatVersion) + "\n")
+	return records
+}
+
+// compress appends a document to data.
+func compress(data []byte, doc document) ([]byte, error) {
+	out := bytes.NewBuffer(data)
 	zip := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(zip)
 	zip.Reset(out)
@@ -59,49 +70,61 @@ func Encode(s *State) ([]byte, error) {
 
 // Decode reads a stored state. It refuses a newer format with reason InventoryTooNew.
 func Decode(data []byte) (*State, error) {
+	state, _, err := decode(data)
+	return state, err
+}
+
+func decode(data []byte) (state *State, stored *base, err error) {
 	header, body, _ := bytes.Cut(data, []byte("\n"))
 	number, ok := bytes.CutPrefix(header, []byte(magic))
 	version, err := strconv.Atoi(string(number))
 	if !ok || err != nil || version < 1 {
-		return nil, fmt.Errorf("%w: it has no format line", ErrDamaged)
+		return nil, nil, fmt.Errorf("%w: it has no format line", ErrDamaged)
 	}
 	if err := checkVersion(version); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	state, err := decodeBody(body)
+	if version == layeredVersion {
+		state, stored, err = decodeLayers(body)
+	} else {
+		var doc document
+		doc, err = decompress(body)
+		state = doc.State
+	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+		return nil, nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	return state, nil
+	return state, stored, nil
 }
 
 func checkVersion(version int) error {
-	if version > formatVersion {
+	if version > layeredVersion {
 		return reason.InventoryTooNew.Errorf("the inventory has format %d, and this version of Hawser reads up to %d: upgrade Hawser",
-			version, formatVersion)
+			version, layeredVersion)
 	}
 	return nil
 }
 
-func decodeBody(body []byte) (*State, error) {
-	zip, err := gzip.NewReader(bytes.NewReader(body))
+// decompress returns a document whose state has its entries.
+func decompress(data []byte) (document, error) {
+	zip, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
-		return nil, err
+		return document{}, err
 	}
 	text, err := io.ReadAll(io.LimitReader(zip, maxJSONSize))
 	if err != nil {
-		return nil, err
+		return document{}, err
 	}
 	doc := document{State: &State{}}
 	if err := json.Unmarshal(text, &doc); err != nil {
-		return nil, err
+		return document{}, err
 	}
 	doc.Entries = make(map[kube.Ref]Entry, len(doc.Objects))
 	for _, r := range doc.Objects {
 		if r.Kind == "" || r.Name == "" {
-			return nil, errors.New("an entry has no kind or no name")
+			return document{}, errors.New("an entry has no kind or no name")
 		}
 		doc.Entries[r.Ref] = r.Entry
 	}
-	return doc.State, nil
+	return doc, nil
 }

@@ -27,6 +27,8 @@ const (
 	withHistoryFile   = "testdata/version-1-history.inventory"
 	withLockFile      = "testdata/version-1-lock.inventory"
 	withEphemeralFile = "testdata/version-1-ephemeral.inventory"
+	withAppliedAtFile = "testdata/version-1-applied-at.inventory"
+	layeredFile       = "testdata/version-2.inventory"
 )
 
 const firstLine = "hawser-inventory 1\n"
@@ -123,6 +125,15 @@ func stateWithEphemeral() *inventory.State {
 	return state
 }
 
+// stateWithAppliedAt adds Baseline.AppliedAt.
+func stateWithAppliedAt() *inventory.State {
+	state := stateWithEphemeral()
+	entry := state.Entries[web]
+	entry.AppliedAt = 1790000100
+	state.Entries[web] = entry
+	return state
+}
+
 func pinnedRevision(number int) inventory.Revision {
 	return inventory.Revision{
 		Number: number, Digest: "f1d2d2f9", Checked: true, Retries: map[string]int{"batch/Job shop/migrate": 1},
@@ -162,7 +173,7 @@ func zipped(text []byte) []byte {
 func TestVersionOneIsReadAndWrittenAsPinned(t *testing.T) {
 	for file, state := range map[string]*inventory.State{
 		pinnedFile: pinnedState(), withSerialFile: stateWithSerial(), withHistoryFile: stateWithHistory(), withLockFile: stateWithLock(),
-		withEphemeralFile: stateWithEphemeral(),
+		withEphemeralFile: stateWithEphemeral(), withAppliedAtFile: stateWithAppliedAt(),
 	} {
 		stored := must(os.ReadFile(file))(t)
 		if diff := cmp.Diff(state, must(inventory.Decode(stored))(t)); diff != "" {
@@ -175,8 +186,19 @@ func TestVersionOneIsReadAndWrittenAsPinned(t *testing.T) {
 	}
 }
 
+func TestVersionTwoIsReadAsPinned(t *testing.T) {
+	want := &inventory.State{Serial: 7, Settled: true, Entries: map[kube.Ref]inventory.Entry{
+		{Kind: "ConfigMap", Name: "same"}:    {Digest: "b"},
+		{Kind: "ConfigMap", Name: "changed"}: {Digest: "new"},
+		{Kind: "ConfigMap", Name: "added"}:   {Pending: true},
+	}}
+	if diff := cmp.Diff(want, must(inventory.Decode(must(os.ReadFile(layeredFile))(t)))(t)); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestThePinnedInventorySetsEveryField(t *testing.T) {
-	state := stateWithEphemeral()
+	state := stateWithAppliedAt()
 	for _, value := range []any{*state, web, state.Entries[web], state.History.Current()} {
 		wantSet(t, reflect.TypeOf(value).Name(), reflect.ValueOf(value))
 	}
@@ -197,7 +219,7 @@ func wantSet(t *testing.T, path string, value reflect.Value) {
 }
 
 func TestANewerVersionIsNotTakenForDamage(t *testing.T) {
-	for _, stored := range []string{"hawser-inventory 2\nanything", "hawser-inventory 10"} {
+	for _, stored := range []string{"hawser-inventory 3\nanything", "hawser-inventory 10"} {
 		_, err := inventory.Decode([]byte(stored))
 		if reason.Of(err) != reason.InventoryTooNew || errors.Is(err, inventory.ErrDamaged) {
 			t.Errorf("Decode(%q) = %v", stored, err)
@@ -214,6 +236,10 @@ func TestDamageIsNeverReadAsAnInventory(t *testing.T) {
 	for n := range stored {
 		damaged["the first "+strconv.Itoa(n)+" bytes"] = stored[:n]
 	}
+	layered := must(os.ReadFile(layeredFile))(t)
+	for n := range layered {
+		damaged["the first "+strconv.Itoa(n)+" bytes of version 2"] = layered[:n]
+	}
 	for name, data := range damaged {
 		if _, err := inventory.Decode(data); !errors.Is(err, inventory.ErrDamaged) {
 			t.Errorf("%s: got %v", name, err)
@@ -224,7 +250,8 @@ func TestDamageIsNeverReadAsAnInventory(t *testing.T) {
 // FuzzDecode also tries each input as the JSON inside, which the checksum would keep it from.
 func FuzzDecode(f *testing.F) {
 	stored := must(os.ReadFile(pinnedFile))(f)
-	for _, seed := range []string{string(stored), unzipped(f, stored), "hawser-inventory 2\n", "null", `{"objects":[null]}`} {
+	layered := must(os.ReadFile(layeredFile))(f)
+	for _, seed := range []string{string(stored), unzipped(f, stored), string(layered), "null", `{"objects":[null]}`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -29,6 +29,8 @@ type Inventory struct {
 	store   Store
 	state   *State // nil until it is read
 	version string
+	// base is that of the last large inventory that was read or written. The next save builds on it.
+	base *base
 	// serial is the highest State.Serial that is known to have been stored.
 	serial int64
 	// reread is set if the store may differ from state, which is then only a memory.
@@ -37,6 +39,7 @@ type Inventory struct {
 	// clusterID replaces formerClusterID in the state.
 	formerClusterID, clusterID string
 
+	refused *Refused // nil until it is asked for
 	damage  error
 	touched bool // the state has changes that were not worth a write
 	staged  bool // the state has changes that the next run must save
@@ -105,7 +108,7 @@ func (inv *Inventory) Load(ctx context.Context) (*State, error) {
 func (inv *Inventory) read(ctx context.Context) (state *State, version string, err error) {
 	data, version, err := inv.store.Load(ctx)
 	if err == nil && version != "" {
-		state, err = Decode(data)
+		state, inv.base, err = decode(data)
 	}
 	if errors.Is(err, ErrDamaged) {
 		inv.damage = fmt.Errorf("%w; rendered objects are adopted again, and no others are ever deleted", err)

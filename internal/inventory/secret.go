@@ -103,27 +103,49 @@ func (s *Secrets) appendChunks(ctx context.Context, data []byte, names []string)
 
 // Save implements Store.
 func (s *Secrets) Save(ctx context.Context, data []byte, version string) (string, error) {
-	head := s.secret(s.head().Name, headLabel, data)
-	var chunks []string
-	if len(data) > chunkSize {
-		var err error
-		chunks, err = s.saveChunks(ctx, data)
-		if err != nil {
-			return "", err
-		}
-		delete(head.Data, dataKey)
-		head.Data[chunksKey] = []byte(strings.Join(chunks, "\n"))
+	head, chunks := s.layOut(data)
+	s.chunked = s.chunked || len(chunks) > 0
+	unused, err := s.createChunks(ctx, chunks)
+	if err != nil {
+		return "", err
 	}
 	next, err := s.writeHead(ctx, head, version)
 	s.exists = s.exists || err == nil
 	if err == nil && s.chunked {
 		// Chunks that a failure leaves behind go with the next write.
-		s.chunked = s.deleteUnusedChunks(ctx, chunks) != nil || len(chunks) > 0
+		s.chunked = s.deleteChunks(ctx, unused) != nil || len(chunks) > 0
 	}
 	return next, err
 }
 
-func (s *Secrets) secret(name, label string, data []byte) *corev1.Secret {
+// layOut divides the bytes among Secrets. A base has chunks of its own, which stay the same for as long as it does.
+func (s *Secrets) layOut(data []byte) (head *corev1.Secret, chunks []*corev1.Secret) {
+	changing, base := cutBase(data)
+	format := plainVersion
+	if base != nil {
+		format = layeredVersion
+	}
+	head = s.secret(s.head().Name, headLabel, format, changing)
+	parts := slices.Collect(slices.Chunk(base, chunkSize))
+	if len(changing) > chunkSize {
+		delete(head.Data, dataKey)
+		parts = append(slices.Collect(slices.Chunk(changing, chunkSize)), parts...)
+	}
+
+	var names []string
+	for _, part := range parts {
+		chunk := s.secret(fmt.Sprintf("%s-%.8x", s.head().Name, sha256.Sum256(part)), chunkLabel, format, part)
+		chunk.Immutable = new(true)
+		chunks = append(chunks, chunk)
+		names = append(names, chunk.Name)
+	}
+	if len(names) > 0 {
+		head.Data[chunksKey] = []byte(strings.Join(names, "\n"))
+	}
+	return head, chunks
+}
+
+func (s *Secrets) secret(name, label string, format int, data []byte) *corev1.Secret {
 	return &corev1.Secret{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
 		ObjectMeta: metav1.ObjectMeta{
@@ -132,22 +154,31 @@ func (s *Secrets) secret(name, label string, data []byte) *corev1.Secret {
 			Annotations: map[string]string{ownership.OwnerAnnotation: s.owner.String()},
 		},
 		Type: secretType,
-		Data: map[string][]byte{formatKey: []byte(strconv.Itoa(formatVersion)), dataKey: data},
+		Data: map[string][]byte{formatKey: []byte(strconv.Itoa(format)), dataKey: data},
 	}
 }
 
-func (s *Secrets) saveChunks(ctx context.Context, data []byte) ([]string, error) {
-	s.chunked = true
-	var names []string
-	for part := range slices.Chunk(data, chunkSize) {
-		chunk := s.secret(fmt.Sprintf("%s-%.8x", s.head().Name, sha256.Sum256(part)), chunkLabel, part)
-		chunk.Immutable = new(true)
+// createChunks creates those that are absent, and returns the names of the others that exist.
+// It asks the server each time, so that a chunk which someone has deleted comes back.
+func (s *Secrets) createChunks(ctx context.Context, chunks []*corev1.Secret) (unused []string, err error) {
+	if !s.chunked {
+		return nil, nil
+	}
+	existing, err := s.listChunks(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, chunk := range chunks {
+		if slices.Contains(existing, chunk.Name) {
+			continue
+		}
 		if _, err := s.put(ctx, s.client.Create, chunk); err != nil && !apierrors.IsAlreadyExists(err) {
 			return nil, err
 		}
-		names = append(names, chunk.Name)
 	}
-	return names, nil
+	return slices.DeleteFunc(existing, func(name string) bool {
+		return slices.ContainsFunc(chunks, func(chunk *corev1.Secret) bool { return chunk.Name == name })
+	}), nil
 }
 
 // writeHead writes the head if it is as it was read. One that was deleted meanwhile is made again.
@@ -176,16 +207,25 @@ func (s *Secrets) put(ctx context.Context, send writeRequest, secret *corev1.Sec
 	return answer.ResourceVersion, nil
 }
 
-func (s *Secrets) deleteUnusedChunks(ctx context.Context, keep []string) error {
+func (s *Secrets) listChunks(ctx context.Context) (names []string, err error) {
 	query := kube.ListOptions{Labels: chunkLabel + "=" + s.owner.ID(), Detail: kube.Metadata}
-	_, err := s.client.List(ctx, kube.Secrets.At(s.namespace, ""), query, func(data []byte) error {
+	_, err = s.client.List(ctx, kube.Secrets.At(s.namespace, ""), query, func(data []byte) error {
 		chunk, err := kube.Decode[kube.Object](data, nil)
-		if err != nil || slices.Contains(keep, chunk.Name) {
+		if err == nil {
+			names = append(names, chunk.Name)
+		}
+		return err
+	})
+	return names, err
+}
+
+func (s *Secrets) deleteChunks(ctx context.Context, names []string) error {
+	for _, name := range names {
+		if err := s.remove(ctx, kube.Secrets.At(s.namespace, name)); err != nil {
 			return err
 		}
-		return s.remove(ctx, kube.Secrets.At(s.namespace, chunk.Name))
-	})
-	return err
+	}
+	return nil
 }
 
 func (s *Secrets) remove(ctx context.Context, at kube.ObjectKey) error {
@@ -200,5 +240,9 @@ func (s *Secrets) Delete(ctx context.Context) error {
 	if err := s.remove(ctx, s.head()); err != nil {
 		return err
 	}
-	return s.deleteUnusedChunks(ctx, nil)
+	names, err := s.listChunks(ctx)
+	if err != nil {
+		return err
+	}
+	return s.deleteChunks(ctx, names)
 }

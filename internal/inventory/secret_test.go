@@ -38,7 +38,7 @@ func TestSecrets(t *testing.T) {
 	client, core := must(kube.Connect(cluster.Config))(t), must(typed.NewForConfig(cluster.Config))(t)
 	for name, test := range map[string]func(fixture){
 		"large": storesALargeInventoryInChunks, "stale": refusesAStaleWriter,
-		"incomplete": replacesAnIncompleteInventory, "newer": refusesANewerVersion,
+		"incomplete": replacesAnIncompleteInventory, "newer": refusesANewerVersion, "base": keepsItsBaseThroughSmallChanges,
 	} {
 		t.Run(name, func(t *testing.T) {
 			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
@@ -128,6 +128,49 @@ func storesALargeInventoryInChunks(s fixture) {
 	s.wantSecrets(0)
 }
 
+func keepsItsBaseThroughSmallChanges(s fixture) {
+	const size = 6000
+	all := entries(size, "first")
+	s.save(all)
+	chunk := s.chunks()[0]
+	wantBase := func(what string, isSame bool) {
+		s.Helper()
+		if now := s.chunks(); len(now) != 1 || (now[0].UID == chunk.UID) != isSame {
+			s.Errorf("after %s there are %d chunks, and the base is the same one: %v", what, len(now), !isSame)
+		}
+	}
+
+	// One writer changes, removes and adds entries, and then takes a removal back.
+	inv := s.newInventory()
+	removed := kube.Ref{Kind: "ConfigMap", Namespace: "shop", Name: "cm-100"}
+	for _, change := range []func(){
+		func() { maps.Copy(all, entries(10, "second")) },
+		func() { delete(all, removed) },
+		func() { all[kube.Ref{Kind: "Secret", Name: "new"}] = inventory.Entry{Pending: true} },
+		func() { all[removed] = entries(size, "first")[removed] },
+	} {
+		change()
+		if err := s.trySave(inv, all); err != nil {
+			s.Fatal(err)
+		}
+		s.wantEntries(all)
+	}
+	wantBase("small changes", true)
+
+	if err := s.secrets.Delete(s.Context(), chunk.Name, metav1.DeleteOptions{}); err != nil {
+		s.Fatal(err)
+	}
+	if err := s.trySave(inv, all); err != nil {
+		s.Fatal(err)
+	}
+	s.wantEntries(all)
+
+	chunk = s.chunks()[0]
+	maps.Copy(all, entries(size/2, "third"))
+	s.save(all)
+	wantBase("a large change", false)
+}
+
 func refusesAStaleWriter(s fixture) {
 	s.save(entries(1, "first"))
 	stale := s.newInventory()
@@ -164,8 +207,8 @@ func replacesAnIncompleteInventory(s fixture) {
 func refusesANewerVersion(s fixture) {
 	s.save(entries(1, "first"))
 	for _, data := range []map[string][]byte{
-		{"format": []byte("2"), "elsewhere": []byte("anything")},
-		{"inventory": []byte("hawser-inventory 2\nanything")},
+		{"format": []byte("3"), "elsewhere": []byte("anything")},
+		{"inventory": []byte("hawser-inventory 3\nanything")},
 	} {
 		head := s.list("")[0]
 		head.Data = data

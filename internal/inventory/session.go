@@ -47,7 +47,8 @@ func (s *Session) Save(ctx context.Context) error {
 	inv.touched = false
 	inv.staged = false
 	inv.state.Serial++
-	data, err := Encode(inv.state)
+	data, base, err := encodeOnto(inv.base, inv.state)
+	inv.base = base
 	if err == nil {
 		inv.version, err = inv.store.Save(ctx, data, inv.version)
 	}

@@ -177,8 +177,12 @@ func (s *State) Clone() *State {
 
 // Refs returns the objects whose entries match, sorted.
 func (s *State) Refs(match func(Entry) bool) []kube.Ref {
-	refs := slices.Collect(maps.Keys(s.Entries))
-	refs = slices.DeleteFunc(refs, func(ref kube.Ref) bool { return !match(s.Entries[ref]) })
+	var refs []kube.Ref
+	for ref, entry := range s.Entries {
+		if match(entry) {
+			refs = append(refs, ref)
+		}
+	}
 	slices.SortFunc(refs, kube.Ref.Compare)
 	return refs
 }

@@ -80,8 +80,8 @@ func TestAnAppSurvivesWhatHappensToItsInventory(t *testing.T) {
 		apps[name].f.commit(files{"cm-0.yaml": configMap("cm-0", "2"), "cm-2.yaml": removed})
 		apps[name] = mishap(apps[name])
 	}
-	stored(newer, "format", "2")
-	stored(newer, "inventory", "hawser-inventory 2\nof the future")
+	stored(newer, "format", "3")
+	stored(newer, "inventory", "hawser-inventory 3\nof the future")
 	version := home.mustGet("Secret", newer.inventory()).GetResourceVersion()
 	newer.f.commit(files{"cm-0.yaml": configMap("cm-0", "2"), "cm-1.yaml": removed})
 	home.delete("Secret", "hawser-digest-key")
