@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -82,13 +83,13 @@ func (c comparer) mayBeRescue(ref apply.Ref) bool {
 	return isSelf && (status.SourceFailed(shown) || status.RenderFailed(shown))
 }
 
-// manifests returns the App's manifests. It renders only if the cache lacks one of the named ones.
+// manifests returns the named manifests, and perhaps others. It renders only if the cache lacks one of them.
 func (c comparer) manifests(ctx context.Context, refs []apply.Ref) (manifestcache.Objects, error) {
 	state, err := c.r.inventory.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	cached := c.r.manifests.load(state)
+	cached := c.r.manifests.load(state, refs)
 	isMissing := func(ref apply.Ref) bool {
 		_, ok := cached[ref]
 		return !ok
@@ -110,5 +111,6 @@ func (c comparer) manifests(ctx context.Context, refs []apply.Ref) (manifestcach
 	if err != nil {
 		return cached, fmt.Errorf("render the applied commit again: %w", err)
 	}
-	return c.r.manifests.store(state, applied), nil
+	maps.Copy(cached, c.r.manifests.restore(state, applied))
+	return cached, nil
 }

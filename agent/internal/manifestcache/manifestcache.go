@@ -19,7 +19,7 @@ import (
 	"hawser.dev/hawser/apply"
 )
 
-// A File holds one App's objects.
+// A File holds one App's objects, or a part of them.
 type File struct {
 	Path string
 	// Key has 32 bytes.
