@@ -20,6 +20,7 @@ type batchWriter struct {
 	writer    *writer
 	holds     *holdKeeper
 	dryRunner *dryRunner
+	retrier   *retrier
 
 	owner   *fieldOwner
 	filters filterChain
@@ -50,16 +51,20 @@ func (b *batchWriter) applyAll(ctx context.Context, stages [][]*item) error {
 
 // checkAll dry-runs the first stage, and those objects of later stages that need nothing which is yet to be written.
 func (b *batchWriter) checkAll(ctx context.Context, stages [][]*item) error {
-	var errs []error
-	for i, stage := range stages {
-		ready := filter(withProgress(stage, unchecked), func(it *item) bool { return i == 0 || !it.lacksNeeds() })
-		cachesSynced := time.Now().Add(cacheSyncTimeout)
-		errs = append(errs, inParallel(ctx, ready, func(it *item) error { return b.check(ctx, it, cachesSynced) }))
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
+	var cachesSynced time.Time
+	check := func(it *item) error { return b.check(ctx, it, cachesSynced) }
+	return b.retrier.refusedFirst(check, func(check checkFunc) error {
+		var errs []error
+		for i, stage := range stages {
+			ready := filter(withProgress(stage, unchecked), func(it *item) bool { return i == 0 || !it.lacksNeeds() })
+			cachesSynced = time.Now().Add(cacheSyncTimeout)
+			errs = append(errs, inParallel(ctx, ready, check))
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
 		}
-	}
-	return errors.Join(errs...)
+		return errors.Join(errs...)
+	})
 }
 
 // check dry-runs one object. If it needs another that was just written, a refusal is retried until cachesSynced.
@@ -94,14 +99,15 @@ func (b *batchWriter) check(ctx context.Context, it *item, cachesSynced time.Tim
 // checkEarly dry-runs objects of later steps. The steps before them may bring what
 // they need, so only a fault in an object itself counts. It leaves the items as they are.
 func (b *batchWriter) checkEarly(ctx context.Context, items []*item) error {
-	return inParallel(ctx, items, func(it *item) error {
+	check := func(it *item) error {
 		trial := *it
 		err := b.dryRunner.dryRunWithFallback(ctx, &trial)
 		if err != nil && !it.Optional && b.filters.verdictOn(it, nil) == Write && isObjectFault(err) {
 			return b.events.fail(&trial, err)
 		}
 		return nil
-	})
+	}
+	return b.retrier.refusedFirst(check, func(check checkFunc) error { return inParallel(ctx, items, check) })
 }
 
 // skip records an object that a filter keeps from being written, so that it is neither repaired nor pruned.

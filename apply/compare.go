@@ -69,6 +69,8 @@ type comparison struct {
 	drift       Drift
 	listed      []byte // the live object, if a list brought it
 	terminating bool
+	// managesAll is true if the owner manages every field that an apply would give it.
+	managesAll bool
 }
 
 // comparisonsOf passes over the objects that are not as they were last applied.
@@ -187,12 +189,16 @@ func (cr *comparer) compare(ctx context.Context, c *comparison, exact bool) erro
 	c.found = cr.owner.baseline(c.ref, &live.Object)
 	c.terminating = live.DeletionTimestamp != nil
 
-	differing, err := cr.differences(ctx, c.item, live, exact)
+	differing, err := cr.differences(ctx, c, live, exact)
 	if err != nil {
 		return err
 	}
 	if len(differing) == 0 {
-		cr.journal.noteNoDrift(c.ref, c.found, !live.labelledFor(cr.owner.id))
+		baseline := c.found
+		if !c.managesAll {
+			baseline.AppliedAt = 0 // A controller has one of the fields to itself, and could change it unseen.
+		}
+		cr.journal.noteNoDrift(c.ref, baseline, !live.labelledFor(cr.owner.id))
 		return nil
 	}
 	c.seen = live // A repair can start from it.
@@ -221,7 +227,8 @@ func (cr *comparer) read(ctx context.Context, c *comparison) (*liveObject, error
 }
 
 // differences returns the places in which a live object is not as applied. It may name one twice.
-func (cr *comparer) differences(ctx context.Context, it *item, live *liveObject, exact bool) ([]fields.Place, error) {
+func (cr *comparer) differences(ctx context.Context, c *comparison, live *liveObject, exact bool) ([]fields.Place, error) {
+	it := c.item
 	inLive := func(pointers ...fields.Pointer) []fields.Place { return live.managedFields.Places(pointers) }
 	switch {
 	case live.DeletionTimestamp != nil && it.before.Expires:
@@ -247,6 +254,7 @@ func (cr *comparer) differences(ctx context.Context, it *item, live *liveObject,
 	if err != nil {
 		return nil, err
 	}
+	c.managesAll = cr.owner.baseline(it.ref, &wanted.Object).Fingerprint == c.found.Fingerprint
 	differing := cr.owner.changedFields(live, wanted)
 	added := cr.owner.addedFields(it, live, wanted)
 	if exact && len(added) > 0 {

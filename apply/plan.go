@@ -64,7 +64,10 @@ func (a Applier) Plan(ctx context.Context, objects []Object) (Plan, Result, erro
 	for {
 		rehearsal := &rehearsal{}
 		a.OnEvent = rehearsal.onEvent
-		result, err := a.withRun(ctx, func(ctx context.Context, r *run) error { return rehearsal.run(ctx, r, objects) })
+		result, err := a.withRun(ctx, func(ctx context.Context, r *run) error {
+			r.retrier.refused = (*inventory.Inventory)(a.Inventory).Refused() // A plan that fails is retried as a sync is.
+			return rehearsal.run(ctx, r, objects)
+		})
 		if result.Hold != nil {
 			held = cmp.Or(held, result.Hold.Reason)
 		}

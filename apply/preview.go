@@ -25,6 +25,7 @@ type previewer struct {
 	writer    *writer
 	holds     *holdKeeper
 	dryRunner *dryRunner
+	retrier   *retrier
 
 	owner              *fieldOwner
 	filters            filterChain
@@ -36,12 +37,16 @@ type previewer struct {
 
 // previewAll goes on after a failure, so that one dry run shows them all.
 func (p *previewer) previewAll(ctx context.Context, stages [][]*item) error {
-	var errs []error
-	for _, stage := range stages {
-		errs = append(errs, inParallel(ctx, stage, func(it *item) error { return p.preview(ctx, it) }))
-	}
+	preview := func(it *item) error { return p.preview(ctx, it) }
+	err := p.retrier.refusedFirst(preview, func(preview checkFunc) error {
+		var errs []error
+		for _, stage := range stages {
+			errs = append(errs, inParallel(ctx, stage, preview))
+		}
+		return errors.Join(errs...)
+	})
 	p.holds.holdRecreations(slices.Concat(stages...))
-	return errors.Join(errs...)
+	return err
 }
 
 // endStep notes that later objects may rely on writes that did not happen.

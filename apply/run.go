@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"hawser.dev/hawser/internal/inventory"
 	"hawser.dev/hawser/internal/kube"
 	"hawser.dev/hawser/internal/reason"
 )
@@ -21,6 +22,7 @@ type run struct {
 	holds     *holdKeeper
 	pruner    *pruner
 	hooks     *hookRunner
+	retrier   *retrier
 	repairer  *repairer
 	comparer  *comparer
 	inheritor *inheritor
@@ -54,13 +56,17 @@ func newRun(a Applier, journal *journal, startTime time.Time) *run {
 		confirm: a.Confirm, approved: sets.New(a.Approved...),
 	}
 
+	retrier := &retrier{journal: journal}
+	if !a.DryRun {
+		retrier.refused = (*inventory.Inventory)(a.Inventory).Refused()
+	}
 	dryRunner := &dryRunner{reader: reader, writer: writer, owner: owner, filters: filters, policy: a.Prune}
 	batch := &batchWriter{
-		journal: journal, events: events, reader: reader, writer: writer, holds: holds, dryRunner: dryRunner,
+		journal: journal, events: events, reader: reader, writer: writer, holds: holds, dryRunner: dryRunner, retrier: retrier,
 		owner: owner, filters: filters,
 	}
 	previewer := &previewer{
-		events: events, reader: reader, writer: writer, holds: holds, dryRunner: dryRunner,
+		events: events, reader: reader, writer: writer, holds: holds, dryRunner: dryRunner, retrier: retrier,
 		owner: owner, filters: filters, namespacesToCreate: a.CreateNamespaces,
 	}
 	deleter := &deleter{
@@ -90,6 +96,7 @@ func newRun(a Applier, journal *journal, startTime time.Time) *run {
 
 	return &run{
 		journal: journal, events: events, resolver: resolver, waiter: waiter, holds: holds, pruner: pruner, hooks: hooks,
+		retrier:   retrier,
 		repairer:  &repairer{journal: journal, events: events, reader: reader, namespaces: namespaces, batch: batch},
 		comparer:  &comparer{journal: journal, events: events, reader: reader, writer: writer, owner: owner, filters: filters},
 		inheritor: &inheritor{journal: journal, events: events, reader: reader, writer: writer, dryRun: a.DryRun},

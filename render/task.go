@@ -2,6 +2,7 @@ package render
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"math"
 	"path"
@@ -129,13 +130,29 @@ func (p *Pool) run(ctx context.Context, process *child.Process, t *task) (*Resul
 		err = reason.Of(err).Errorf("%s", t.host.mounts.describe(err.Error()))
 	}
 	if err != nil {
-		return nil, err
+		return nil, &failedRender{error: err, reads: reader.ReadSet()}
 	}
 	if !spec.WholeBuild {
 		p.cache.replace(key, sent.Cache, sent.CacheSize)
 	}
 	p.observe(sent.Outcome.Stats)
 	return t.result(sent, reader.ReadSet()), nil
+}
+
+// A failedRender is an error, with what the render had looked at by then.
+type failedRender struct {
+	error
+	reads ReadSet
+}
+
+func (f *failedRender) Unwrap() error { return f.error }
+
+// ReadsOf returns what a render had looked at when it failed with an error, or nil if it had not begun.
+func ReadsOf(err error) ReadSet {
+	if failed, ok := errors.AsType[*failedRender](err); ok {
+		return failed.reads
+	}
+	return nil
 }
 
 func (p *Pool) newJob(spec Spec, release wire.Release) wire.Job {

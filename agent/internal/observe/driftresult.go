@@ -64,7 +64,7 @@ func classify(o observedObject, last *driftResult, now time.Time) driftState {
 		return watchStarting
 	case o.WatchState == live.Unwatched:
 		return unwatched
-	case o.unchanged && (last == nil || !last.Found()):
+	case (o.unchanged || o.intact) && (last == nil || !last.Found()):
 		return clean
 	case last != nil && last.stillHolds(o, now):
 		return alreadyCompared

@@ -27,6 +27,8 @@ type observedObject struct {
 	entry inventory.Entry
 	// unchanged is true if the object is certainly as the entry records it.
 	unchanged bool
+	// intact is true if it may have changed, but in no field that the App applies.
+	intact bool
 	// lagging is true if the watch has yet to see the App's last write of it.
 	lagging bool
 }
@@ -65,6 +67,7 @@ func (v *view) get(ref apply.Ref, entry inventory.Entry) observedObject {
 	}
 	if o.WatchState == live.Watched {
 		o.unchanged = o.Present() && !o.Terminating && entry.Unchanged(ref.GroupKind(), o.Baseline)
+		o.intact = o.Present() && !o.Terminating && entry.Intact(o.Baseline)
 		o.lagging = !o.unchanged && kube.Older(o.Version, entry.ResourceVersion) && v.wroteRecently()
 	}
 	return o
