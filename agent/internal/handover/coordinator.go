@@ -17,6 +17,8 @@ import (
 type Coordinator struct {
 	// trusts reports whether the Apps of a namespace may act as the agent.
 	trusts func(namespace string) bool
+	// exchange is nil unless the replicas divide the Apps.
+	exchange Exchange
 
 	mu      sync.Mutex
 	members map[string]*Member // by ID
@@ -40,6 +42,9 @@ func NewCoordinator(trusts func(namespace string) bool) *Coordinator {
 		indexes: map[indexKey]*renderIndex{},
 	}
 }
+
+// TradeThrough has the replicas share their renders. Call it before any App is reconciled.
+func (c *Coordinator) TradeThrough(exchange Exchange) { c.exchange = exchange }
 
 // Add makes an App known to the others.
 func (c *Coordinator) Add(owner ownership.Owner, app App) *Member {

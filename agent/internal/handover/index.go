@@ -4,9 +4,11 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
+	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/apply"
 	"hawser.dev/hawser/internal/appsource"
 	"hawser.dev/hawser/source"
@@ -45,22 +47,58 @@ func (x *renderIndex) ensureBuilt(ctx context.Context, build func()) error {
 	return context.Cause(ctx)
 }
 
-// fill indexes what the other Apps render. The builder does not ask itself, so it stays unindexed.
-func (x *renderIndex) fill(builder *Member, others []*Member, render func(*Member) (refs []apply.Ref, indexable bool)) {
+// reset empties the index. The builder does not ask itself, so it stays unindexed.
+func (x *renderIndex) reset(builder *Member) {
 	x.renderers = map[apply.Ref][]*Member{}
 	x.unindexed = []*Member{builder}
+}
+
+func (x *renderIndex) add(m *Member, refs []apply.Ref) {
+	for _, ref := range refs {
+		x.renderers[ref] = append(x.renderers[ref], m)
+	}
+}
+
+// buildIndex indexes what the other Apps render. It returns about how long that would take one replica.
+func (p *Peers) buildIndex(ctx context.Context, key indexKey, index *renderIndex) time.Duration {
+	began := time.Now()
+	index.reset(p.self)
+	others := slices.DeleteFunc(p.coordinator.all(), func(other *Member) bool { return !p.isCandidate(other) })
+	left, helpers := p.trade(ctx, key, index, others)
+	p.renderInto(ctx, index, left)
+	return time.Since(began) * time.Duration(1+helpers)
+}
+
+// renderInto adds Apps to an index, and returns the answers of those that could be indexed, by ID.
+func (p *Peers) renderInto(ctx context.Context, index *renderIndex, members []*Member) map[string]answer {
 	var mu sync.Mutex
-	inParallel(others, func(other *Member) {
-		refs, indexable := render(other)
+	answers := map[string]answer{}
+	inParallel(p.candidatesAmong(ctx, members), func(other *Member) {
+		theirs, ok := p.renderForIndex(ctx, other)
 		mu.Lock()
 		defer mu.Unlock()
-		if !indexable {
-			x.unindexed = append(x.unindexed, other)
+		if !ok {
+			index.unindexed = append(index.unindexed, other)
+			return
 		}
-		for _, ref := range refs {
-			x.renderers[ref] = append(x.renderers[ref], other)
-		}
+		index.add(other, theirs.Refs)
+		answers[other.id] = theirs
 	})
+	return answers
+}
+
+func (p *Peers) renderForIndex(ctx context.Context, other *Member) (answer, bool) {
+	object := other.app.Object()
+	if ctx.Err() != nil || object == nil || !p.isIndexable(object) {
+		return answer{}, false
+	}
+	rendered := p.render(ctx, other)
+	return answer{UID: object.UID, Generation: object.Generation, Refs: rendered.Refs}, rendered.Err == nil
+}
+
+// isIndexable reports whether every App which shares the index would ask an App, and be told the same.
+func (p *Peers) isIndexable(object *v1alpha1.HawserApp) bool {
+	return isKnownToRender(object) && appsource.Of(object).Ref == p.source.Ref && object.Spec.Target.KubeconfigSecretRef == nil
 }
 
 // mayRender returns the Apps that may render any of the objects.

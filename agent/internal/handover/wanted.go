@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"hawser.dev/hawser/apply"
-	"hawser.dev/hawser/internal/appsource"
 )
 
 const (
@@ -129,29 +128,14 @@ func (p *Peers) whoMayRender(ctx context.Context, refs []apply.Ref) ([]*Member, 
 	key := indexKey{RenderKey: p.sync.RenderKey, repository: p.source.Repository(), ref: p.source.Ref}
 	index := p.coordinator.index(key)
 	err := index.ensureBuilt(ctx, func() {
-		began := time.Now()
-		others := p.candidatesAmong(ctx, p.coordinator.all())
-		index.fill(p.self, others, func(other *Member) ([]apply.Ref, bool) { return p.renderForIndex(ctx, other) })
+		work := p.buildIndex(ctx, key, index)
 		// An index that was slow to build lasts longer, so that building it is never most of the work.
-		time.AfterFunc(max(cacheTTL, 2*time.Since(began)), func() { p.coordinator.expireIndex(key, index) })
+		time.AfterFunc(max(cacheTTL, 2*work), func() { p.coordinator.expireIndex(key, index) })
 	})
 	if err != nil {
 		return nil, err
 	}
 	return p.candidatesAmong(ctx, index.mayRender(refs)), nil
-}
-
-// renderForIndex returns what an App renders, provided that every App which shares the index would ask it and be told the same.
-func (p *Peers) renderForIndex(ctx context.Context, other *Member) (refs []apply.Ref, indexable bool) {
-	object := other.app.Object()
-	if ctx.Err() != nil || object == nil || !isKnownToRender(object) {
-		return nil, false
-	}
-	if appsource.Of(object).Ref != p.source.Ref || object.Spec.Target.KubeconfigSecretRef != nil {
-		return nil, false
-	}
-	rendered := p.render(ctx, other)
-	return rendered.Refs, rendered.Err == nil
 }
 
 // renderedAt is what a peer renders, and the commit that it was asked about.
