@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"hawser.dev/hawser/agent/internal/backlog"
+	"hawser.dev/hawser/agent/internal/exchange"
 	"hawser.dev/hawser/agent/internal/fence"
 	"hawser.dev/hawser/agent/internal/handover"
 	"hawser.dev/hawser/agent/internal/inputs"
@@ -19,6 +21,7 @@ import (
 	"hawser.dev/hawser/agent/internal/notify"
 	"hawser.dev/hawser/agent/internal/poll"
 	"hawser.dev/hawser/agent/internal/promotion"
+	"hawser.dev/hawser/agent/internal/runner"
 	"hawser.dev/hawser/agent/internal/webhook"
 	"hawser.dev/hawser/internal/backoff"
 	"hawser.dev/hawser/internal/heartbeat"
@@ -83,16 +86,19 @@ func newServices(o Options) (*services, error) {
 	svc := &services{
 		Options:     o,
 		fence:       fence.New(),
+		backlog:     backlog.New(o.RecordRate),
 		throttle:    limiter.NewStatusThrottle(),
 		splitAudits: semaphore.NewWeighted(1),
 		apps:        newAppIndex(o.Shard),
 		handovers:   handover.NewCoordinator(o.trusts),
 	}
-	svc.promotions = promotion.NewIndex(svc.apps.enqueue)
+	svc.promotions = promotion.NewIndex(svc.apps.enqueueWithTree)
 	svc.groups = promotion.NewGroups(svc.apps.enqueue)
 	scrape := scraper{svc}
 	svc.metrics = metrics.New(metrics.Sources{Apps: scrape.apps, Watches: scrape.watches})
+	svc.runners = runner.NewGroup(svc.metrics.Queued)
 	svc.metrics.ReportShards(scrape.shards)
+	svc.metrics.ReportLate(svc.backlog.Len)
 	svc.connector = connector{fence: svc.fence, metrics: svc.metrics, humans: o.humanManagers(), healthChecks: svc.healthChecksOf}
 	if o.WebhookListen != "" {
 		svc.webhooks = webhook.New(svc.runners.Started, svc.metrics.CountWebhook)
@@ -108,6 +114,7 @@ func newServices(o Options) (*services, error) {
 		if err != nil {
 			return nil, err
 		}
+		svc.handovers.TradeThrough(exchange.Exchange{Client: svc.client, Namespace: o.Namespace, Logger: o.Logger})
 	}
 	svc.sources, err = source.NewPool(source.Options{
 		Dir:               filepath.Join(o.CacheDir, "git"),
@@ -149,13 +156,14 @@ func runApps(ctx context.Context, svc *services, cache *appCache) {
 
 	// The first heartbeat comes before any status that points to it.
 	beat := heartbeat.Start(ctx, svc.client, svc.Namespace, svc.Logger)
-	defer func() { beat.Stop(ctx, svc.member == nil || svc.member.Size() <= 1) }()
+	defer func() { beat.Stop(ctx, svc.replicas() <= 1) }()
 
 	fleetNotifier := startFleetNotifier(ctx, svc)
 	svc.runners.Start(ctx)
+	go svc.backlog.Run(ctx, svc.replicas)
 	for ctx.Err() == nil {
 		for _, a := range svc.apps.all() {
-			a.enqueue()
+			a.enqueueInTurn()
 		}
 		select {
 		case <-ctx.Done():

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"hawser.dev/hawser/agent/internal/backlog"
 	"hawser.dev/hawser/agent/internal/handover"
 	"hawser.dev/hawser/agent/internal/poll"
 	"hawser.dev/hawser/agent/internal/runner"
@@ -34,6 +35,7 @@ type app struct {
 	runner   *runner.Runner
 	renderer *engine.Renderer
 	handover *handover.Member
+	backlog  *backlog.Member
 	shards   *shard.Member // nil unless the replicas divide the Apps
 	stats    appStats
 	// asParent holds what it renders at the commits that its children have asked about.
@@ -66,6 +68,11 @@ func (a *app) replace(object *v1alpha1.HawserApp) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.relisted.Store(true)
+	if object != nil && !cancelsWork(object, a.object) { // A list has every App, and most are as they were.
+		a.object = object
+		a.runner.EnqueueInTurn(lineOf(object))
+		return
+	}
 	a.set(object)
 }
 
@@ -93,11 +100,22 @@ func (a *app) refresh(object *v1alpha1.HawserApp) {
 func (a *app) set(object *v1alpha1.HawserApp) {
 	known := a.object
 	a.object = object
-	if cancelsWork(object, known) {
+	switch {
+	case known == nil: // Apps can be created by the thousand.
+		a.runner.EnqueueInTurn(lineOf(object))
+	case cancelsWork(object, known):
 		a.runner.Restart()
-		return
+	default:
+		a.runner.Enqueue()
 	}
-	a.runner.Enqueue()
+}
+
+// lineOf is equal for Apps of one target cluster, so that one which hangs keeps no App of another waiting.
+func lineOf(object *v1alpha1.HawserApp) string {
+	if object == nil || object.Spec.Target.KubeconfigSecretRef == nil {
+		return ""
+	}
+	return object.Namespace + "/" + object.Spec.Target.KubeconfigSecretRef.Name
 }
 
 func isNewer(object, known *v1alpha1.HawserApp) bool {
@@ -117,6 +135,9 @@ func cancelsWork(object, old *v1alpha1.HawserApp) bool {
 
 // enqueue asks for a reconcile. It never blocks.
 func (a *app) enqueue() { a.runner.Enqueue() }
+
+// enqueueInTurn is enqueue for an event that may concern thousands of Apps.
+func (a *app) enqueueInTurn() { a.runner.EnqueueInTurn(lineOf(a.current())) }
 
 // requestRetry has a sync that another App stood in the way of tried again now.
 func (a *app) requestRetry() {
@@ -155,6 +176,17 @@ func timeoutOf(object *v1alpha1.HawserApp) time.Duration {
 // decodeApp never fails, so that one odd App cannot break the watch of all.
 // The schema lets through a few values that Go cannot read, such as an odd time in status.
 func decodeApp(data []byte) *v1alpha1.HawserApp {
+	object := new(v1alpha1.HawserApp)
+	if json.Unmarshal(data, object) != nil {
+		object = decodeReadableParts(data)
+	}
+	object.TypeMeta = metav1.TypeMeta{}
+	object.ManagedFields = nil
+	delete(object.Annotations, "kubectl.kubernetes.io/last-applied-configuration")
+	return object.DeepCopy() // The decoder's slices have room to spare, and thousands of Apps are kept.
+}
+
+func decodeReadableParts(data []byte) *v1alpha1.HawserApp {
 	var parts struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     json.RawMessage   `json:"spec"`
@@ -162,8 +194,6 @@ func decodeApp(data []byte) *v1alpha1.HawserApp {
 	}
 	_ = json.Unmarshal(data, &parts)
 	object := &v1alpha1.HawserApp{ObjectMeta: parts.Metadata}
-	object.ManagedFields = nil
-	delete(object.Annotations, "kubectl.kubernetes.io/last-applied-configuration")
 	if json.Unmarshal(parts.Spec, &object.Spec) != nil {
 		object.Spec = v1alpha1.Spec{DeletionPolicy: v1alpha1.DeletionPolicyOrphan}
 	}

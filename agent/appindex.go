@@ -91,11 +91,22 @@ func (x *appIndex) put(a *app, object *v1alpha1.HawserApp) {
 	x.count(was, -1)
 	x.count(now, +1)
 	x.moveOwner(a.name, was.owner, now.owner)
+	x.hurryNewlyAwaited(was, now)
 
 	shrank := x.sharing[was.shardKey] == maxKeptTogether
 	grew := x.sharing[now.shardKey] == maxKeptTogether+1
 	if was.shardKey != now.shardKey && (shrank || grew) {
 		x.requestRebalance()
+	}
+}
+
+// hurryNewlyAwaited is for the Apps whose commits another has just begun to go by. The mutex is held.
+func (x *appIndex) hurryNewlyAwaited(was, now appFacts) {
+	for _, name := range append(slices.Clip(now.dependencies), now.owner) {
+		isNew := name != was.owner && !slices.Contains(was.dependencies, name)
+		if other := x.byName[name]; isNew && other != nil {
+			other.backlog.Hurry()
+		}
 	}
 }
 
@@ -177,12 +188,21 @@ func (x *appIndex) hasDependents(name types.NamespacedName) bool {
 	return x.dependents[name] > 0
 }
 
-// sharesRepository reports whether any other App may have the same repository.
-func (x *appIndex) sharesRepository(a *app) bool {
+func (x *appIndex) isParent(name types.NamespacedName) bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return x.sharing[x.facts[a].shardKey] > 1
+	return len(x.applied[name]) > 0
 }
+
+// countSharing counts the Apps that may have an App's repository, itself included.
+func (x *appIndex) countSharing(a *app) int {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.sharing[x.facts[a].shardKey]
+}
+
+// sharesRepository reports whether any other App may have the same repository.
+func (x *appIndex) sharesRepository(a *app) bool { return x.countSharing(a) > 1 }
 
 // placementKey returns the key by which the replicas agree on who serves the App with this ID.
 func (x *appIndex) placementKey(id string) string {
@@ -237,6 +257,19 @@ func (x *appIndex) unwatchExcept(a *app, keep []types.NamespacedName) {
 func (x *appIndex) enqueue(name types.NamespacedName) {
 	if a := x.find(name); a != nil {
 		a.enqueue()
+	}
+}
+
+// enqueueWithTree is enqueue that also hurries the Apps below, whose commits a proof covers.
+func (x *appIndex) enqueueWithTree(name types.NamespacedName) {
+	x.enqueue(name)
+	seen := map[types.NamespacedName]bool{name: true}
+	for below := x.appliedBy(name); len(below) > 0; below = below[1:] {
+		if a := x.find(below[0]); a != nil && !seen[a.name] {
+			seen[a.name] = true
+			a.backlog.Hurry()
+			below = append(below, x.appliedBy(a.name)...)
+		}
 	}
 }
 

@@ -6,13 +6,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"hawser.dev/hawser/agent/internal/backlog"
 	"hawser.dev/hawser/api/v1alpha1"
 )
 
 func put(x *appIndex, name, url string, dependsOn ...v1alpha1.Dependency) *app {
 	a := x.findID(name)
 	if a == nil {
-		a = &app{name: types.NamespacedName{Name: name}, id: name}
+		a = &app{name: types.NamespacedName{Name: name}, id: name, backlog: backlog.New(0).Join(nil)}
 	}
 	x.put(a, &v1alpha1.HawserApp{Spec: v1alpha1.Spec{Source: v1alpha1.Source{URL: url}, DependsOn: dependsOn}})
 	return a

@@ -41,6 +41,7 @@ func newAppRunner(svc *services, name types.NamespacedName, store appStore) *app
 		r.assignment = &assignment{svc: svc, app: a}
 	}
 	a.runner = svc.runners.New(r.run)
+	a.backlog = svc.backlog.Join(a.enqueueInTurn)
 	a.handover = svc.handovers.Add(owner, peer{svc: svc, app: a})
 	return r
 }

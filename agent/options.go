@@ -19,6 +19,9 @@ import (
 	"hawser.dev/hawser/render"
 )
 
+// Bounds on Options.RecordRate.
+const minRecordRate, maxRecordRate = 0.001, 1000.0
+
 // Options configure an agent. Config, Listen, CacheDir, Namespace, Instance and Logger are required.
 type Options struct {
 	// Config reaches the cluster that holds the Apps.
@@ -58,7 +61,10 @@ type Options struct {
 	HealthChecks []v1alpha1.HealthCheck
 	// AuditInterval is the least time between two full comparisons of an App, or checks of its split build. Zero means never.
 	AuditInterval time.Duration
-	Logger        *slog.Logger
+	// RecordRate is how many Apps a second record a commit that does not touch them, in a repository whose Apps
+	// would need over 30 seconds at that rate. Zero means that all record each commit at once.
+	RecordRate float64
+	Logger     *slog.Logger
 }
 
 func (o Options) validate() error {
@@ -76,6 +82,9 @@ func (o Options) validate() error {
 	}
 	if o.Shard && !o.LeaderElect {
 		return errors.New("--shard works through Leases, so it cannot go with --leader-elect=false")
+	}
+	if isInRange := o.RecordRate >= minRecordRate && o.RecordRate <= maxRecordRate; o.RecordRate != 0 && !isInRange {
+		return fmt.Errorf("--record-rate %g: give 0, or a rate from %g to %g", o.RecordRate, minRecordRate, maxRecordRate)
 	}
 	if o.AuditInterval < 0 {
 		return fmt.Errorf("--audit-interval %s: it must not be negative", o.AuditInterval)

@@ -24,7 +24,8 @@ type publisher struct {
 	uid      types.UID
 	notifier *notifier
 
-	written   v1alpha1.Status
+	// written is nil until the first write. As a rule it is the status of the App's current version, and so takes no memory.
+	written   *v1alpha1.Status
 	writtenAt time.Time
 	// kept is what the server kept of written, or nil if that was all. An older CRD drops the fields that it does not know.
 	kept *v1alpha1.Status
@@ -38,7 +39,7 @@ func (p *publisher) publish(ctx context.Context, b *status.Builder, requeue *sch
 	if !p.needsWrite(stored, next) {
 		return nil
 	}
-	if due := p.writtenAt.Add(status.MinWriteInterval(p.written, next)); time.Now().Before(due) {
+	if due := p.nextWrite(next); time.Now().Before(due) {
 		requeue.At(due)
 		return nil
 	}
@@ -54,13 +55,21 @@ func (p *publisher) publish(ctx context.Context, b *status.Builder, requeue *sch
 	return p.write(ctx, next)
 }
 
+// nextWrite returns the earliest time at which a status may be written.
+func (p *publisher) nextWrite(next v1alpha1.Status) time.Time {
+	if p.written == nil {
+		return time.Time{}
+	}
+	return p.writtenAt.Add(status.MinWriteInterval(*p.written, next))
+}
+
 func (p *publisher) needsWrite(stored *v1alpha1.HawserApp, next v1alpha1.Status) bool {
 	if stored == nil || len(next.Conditions) == 0 {
 		return false
 	}
 	current := stored.Status
 	if p.kept != nil && equality.Semantic.DeepEqual(current, *p.kept) {
-		current = p.written
+		current = *p.written
 	}
 	next.InventorySerial = current.InventorySerial // It changes with every repair, and is not worth a write of its own.
 	return !equality.Semantic.DeepEqual(current, next)
@@ -102,10 +111,11 @@ func (p *publisher) write(ctx context.Context, next v1alpha1.Status) error {
 	if err != nil {
 		return fmt.Errorf("write status: %w", err)
 	}
-	p.written = *next.DeepCopy()
+	p.written = &answer.Status
 	p.writtenAt = time.Now()
 	p.kept = nil
 	if !equality.Semantic.DeepEqual(answer.Status, next) {
+		p.written = next.DeepCopy()
 		p.kept = &answer.Status
 	}
 	p.notifier.notify(next)

@@ -14,7 +14,7 @@ func TestFieldsThatAnOlderCRDDropsCauseNoFurtherWrite(t *testing.T) {
 	written.Completed = true
 	newer.Commit = "b"
 	overwritten.Digest = "forged"
-	p := &publisher{written: written, kept: &kept}
+	p := &publisher{written: &written, kept: &kept}
 	for name, c := range map[string]struct {
 		stored, next v1alpha1.Status
 		want         bool

@@ -6,6 +6,7 @@ import (
 
 	"hawser.dev/hawser/agent/internal/schedule"
 	"hawser.dev/hawser/api/v1alpha1"
+	"hawser.dev/hawser/internal/appsource"
 	"hawser.dev/hawser/internal/inventory"
 	"hawser.dev/hawser/internal/reason"
 )
@@ -55,13 +56,21 @@ func (r *reconciler) reconcile(ctx context.Context, object *v1alpha1.HawserApp) 
 		r.chooser.rollbackEnded = false
 	}
 
-	return r.end(ctx, r.writeStatus(ctx))
+	// With nothing left to do, the App may pass over the commits that do not touch it.
+	rest := rester{r.scope()}
+	rest.showPace()
+	writeErr := r.writeStatus(ctx)
+	if err == nil && writeErr == nil && ctx.Err() == nil {
+		rest.restIfIdle(job)
+	}
+	return r.end(ctx, writeErr)
 }
 
 func (r *reconciler) begin(ctx context.Context, object *v1alpha1.HawserApp) {
 	r.object = object
 	r.requeue = schedule.NewRequeue(time.Now())
 	r.status.SetApp(object)
+	rester{r.scope()}.wake(&r.heads, &r.passed)
 	r.secrets.stale = true
 	r.resolver = resolver{svc: r.svc, app: r.app, object: object, reader: r.inputs, bypassCache: r.status.ResyncRequested()}
 	if r.app.relisted.Swap(false) {
@@ -115,6 +124,10 @@ func (r *reconciler) shouldSync(ctx context.Context, job syncJob) bool {
 	if r.restored.syncDue {
 		r.restored.syncDue = false
 		r.schedule.ObjectsRestored()
+	}
+	if r.schedule.BacksOffAtOtherCommit(job.key) && r.lastRender.isRepeatedBy(ctx, job, appsource.Of(r.object), &r.heads) {
+		r.schedule.KeepBackoff(job.key)
+		r.status.Release().NoteSameFailure(job.Commit)
 	}
 	trigger := r.schedule.Decide(job.key, schedule.Signals{
 		Now:            time.Now(),

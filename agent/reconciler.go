@@ -50,6 +50,8 @@ type reconciler struct {
 	schedule         schedule.Schedule
 	teardownSchedule schedule.Teardown
 	heads            schedule.Heads
+	passed           passedCommits
+	lastRender       lastRender
 	// tornDown is true once a deleted App has dealt with its objects.
 	tornDown bool
 	// writeFailures counts the reconciles in a row that could not write to the App.
@@ -123,6 +125,7 @@ func (r *reconciler) close() {
 	if r.stopListening != nil {
 		r.stopListening()
 	}
+	r.app.backlog.Wake()
 	r.source.unsubscribe()
 	r.outside.stop()
 	r.stopObserving()

@@ -25,6 +25,12 @@ func (r *reconciler) recordResult(ctx context.Context, job syncJob, result statu
 	r.chooser.syncEnded(job, result)
 	rollout{r.scope()}.syncEnded(job, result)
 	ended := result.Err == nil || reason.Of(result.Err).Action() == reason.Stall
+	if ended {
+		r.lastRender.forget()
+	}
+	if result.Err == nil {
+		r.passed = passedCommits{}
+	}
 	if ended && len(result.Unfinished) == 0 {
 		r.app.renderer.Forget() // No retry is going to reuse the render.
 	}

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"hawser.dev/hawser/agent/internal/backlog"
 	"hawser.dev/hawser/agent/internal/fence"
 	"hawser.dev/hawser/agent/internal/gate"
 	"hawser.dev/hawser/agent/internal/handover"
@@ -41,7 +42,8 @@ type services struct {
 	sources   *source.Pool
 
 	apps       *appIndex
-	runners    runner.Group
+	runners    *runner.Group
+	backlog    *backlog.Backlog
 	handovers  *handover.Coordinator
 	promotions *promotion.Index
 	groups     *promotion.Groups
@@ -79,6 +81,14 @@ func (svc *services) countNotification(kind v1alpha1.NotifyType, err error) {
 		result = "dropped"
 	}
 	svc.metrics.CountNotification(string(kind), result)
+}
+
+// replicas counts those that divide the Apps among them.
+func (svc *services) replicas() int {
+	if svc.member == nil {
+		return 1
+	}
+	return svc.member.Size()
 }
 
 // lookup finds the cluster's Apps.

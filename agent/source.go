@@ -57,7 +57,7 @@ func (s *sourceTracker) subscribe(ctx context.Context, r resolver, resume resume
 	}
 	if key != s.key {
 		request := poll.Request{Remote: remote, Selector: selector, Schedule: times, Timeout: timeoutOf(r.object), Resume: resume(times)}
-		subscription, err := s.poller.Subscribe(request, s.app.enqueue)
+		subscription, err := s.poller.Subscribe(request, s.app.backlog.Polled)
 		if err != nil {
 			return poll.Result{}, err
 		}

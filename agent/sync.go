@@ -8,7 +8,6 @@ import (
 
 	"hawser.dev/hawser/agent/internal/handover"
 	"hawser.dev/hawser/agent/internal/release"
-	"hawser.dev/hawser/agent/internal/schedule"
 	"hawser.dev/hawser/agent/internal/status"
 	"hawser.dev/hawser/apply"
 	"hawser.dev/hawser/internal/appsource"
@@ -45,8 +44,7 @@ func (r *reconciler) sync(ctx context.Context, job syncJob, run *syncRun) error 
 		return err
 	}
 	if job.isAtTip() {
-		head := schedule.Head{Commit: snapshot.Commit, Time: snapshot.Time, Parents: snapshot.Parents()}
-		r.heads.Observe(appsource.Of(r.object), head, time.Now())
+		r.heads.Observe(appsource.Of(r.object), headOf(snapshot), time.Now())
 	}
 
 	// Take over the objects of the App's previous names.
@@ -78,9 +76,10 @@ func (r *reconciler) sync(ctx context.Context, job syncJob, run *syncRun) error 
 	}
 
 	// Render.
-	job.Base = engine.PruneBase(state, r.status.Status().Commit, job.Commit)
+	job.Base = engine.PruneBase(state, r.passed.latest(r.status.Status().Commit), job.Commit)
 	rendered, err := renderJob(ctx, &job, state, run)
 	r.outside.rendered(job, rendered, run.remotes)
+	r.lastRender.note(rendered, err)
 	if err != nil {
 		return err
 	}
@@ -209,6 +208,7 @@ func (r *reconciler) apply(ctx context.Context, job syncJob, rendered *engine.Re
 func (r *reconciler) runSync(ctx context.Context, job syncJob) status.SyncResult {
 	isRetry := r.schedule.Starting(job.key)
 	r.app.retryRequested.Store(false)
+	r.lastRender.forget()
 	r.status.SetWindow(nil)
 	syncEnded := r.svc.throttle.SyncStarted()
 	defer syncEnded()

@@ -68,6 +68,14 @@ func (s *Set) ReportShards(count func() Shards) {
 	)
 }
 
+// ReportLate adds the count of the Apps that have yet to record a commit which does not touch them. It calls count at each scrape.
+func (s *Set) ReportLate(count func() int) {
+	promauto.With(s.registry).NewGaugeFunc(
+		prometheus.GaugeOpts{Name: "hawser_late_apps", Help: "Apps that have yet to record a commit which does not touch them."},
+		func() float64 { return float64(count()) },
+	)
+}
+
 // New returns an agent's metrics.
 func New(from Sources) *Set {
 	registry := prometheus.NewRegistry()

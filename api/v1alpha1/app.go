@@ -17,6 +17,9 @@ const (
 	ApproveAnnotation = "hawser.dev/approve"
 	// RenewCertificatesAnnotation has a chart generate its certificates anew, with any new value.
 	RenewCertificatesAnnotation = "hawser.dev/renew-certificates"
+	// AwaitedAnnotation has the App record each commit at once, until the time in RFC 3339 that it carries.
+	// Otherwise an App of a large repository may be late to record a commit that does not touch it.
+	AwaitedAnnotation = "hawser.dev/awaited-until"
 	// SuspendAnnotation suspends the App; its value says why.
 	SuspendAnnotation = "hawser.dev/suspend"
 )

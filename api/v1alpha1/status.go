@@ -48,6 +48,8 @@ type Status struct {
 	ShortCommit string `json:"shortCommit,omitempty"`
 	// AttemptedCommit is the commit of the newest sync, whatever its result.
 	AttemptedCommit string `json:"attemptedCommit,omitempty"`
+	// RecordsLate is true if the App's repository is so large that commit may lag behind those that do not touch the App.
+	RecordsLate bool `json:"recordsLate,omitempty"`
 	// Pinned is true if attemptedCommit came from hawser.dev/pin.
 	Pinned bool `json:"pinned,omitempty"`
 	// Completed is true if the newest sync reached its end. An outage of Git leaves it as it is.

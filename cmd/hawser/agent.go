@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.dev/hawser/agent"
+	"hawser.dev/hawser/cmd/hawser/internal/heap"
 	"hawser.dev/hawser/internal/fields"
 )
 
@@ -38,6 +39,7 @@ func newAgentCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("find the cluster: %w", err)
 			}
+			go heap.Govern(cmd.Context())
 			return agent.Run(cmd.Context(), o)
 		},
 	}
@@ -60,6 +62,8 @@ func newAgentCommand() *cobra.Command {
 		"patterns of the field managers that stand for people; fields that they add are drift")
 	flags.DurationVar(&o.AuditInterval, "audit-interval", time.Hour,
 		"compare all of an App's objects, and check its split build, after one to two of these intervals; 0 for never")
+	flags.Float64Var(&o.RecordRate, "record-rate", 15,
+		"Apps a second that record a commit which does not touch them, where a repository has over 30 times as many; 0 for all at once")
 	flags.StringSliceVar(&o.AllowedHosts, "allowed-hosts", nil,
 		"hosts, host:port pairs or patterns such as *.example.com that Apps may send the agent to (default: any)")
 	flags.StringSliceVar(&o.AllowedPrograms, "allowed-programs", nil,

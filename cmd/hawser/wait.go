@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,12 +19,16 @@ import (
 	"hawser.dev/hawser/internal/revision"
 )
 
+// maxClockSkew allows for an agent whose clock is ahead.
+const maxClockSkew = time.Minute
+
 func newWaitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait (NAME | -l SELECTOR | --all) --commit COMMIT",
 		Short: "Wait until a commit is live and healthy",
 		Long: `Wait until a commit, or a later one that contains it, is live and healthy.
-It changes nothing in the cluster, and needs only the right to get the App.
+It needs only the right to get the App. An App of a large repository may be late to
+record a commit that does not touch it, so it annotates that one to hurry it, if it may.
 It does not follow the Apps that this one applies: wait for each of those too.
 With -l or --all it waits for one App after the other, of those that exist at its start.
 
@@ -88,17 +93,30 @@ func (w commitWait) waitFor(app *v1alpha1.HawserApp) error {
 		waiting = "waiting for " + fullName(app) + ": "
 	}
 	display := newProgressLine(cmd.ErrOrStderr())
+	latest := app
+	askToRecord := sync.OnceFunc(func() {
+		if err := apps.AskToRecord(cmd.Context(), latest, w.deadline.Add(maxClockSkew)); err != nil {
+			display.clear()
+			printNote(cmd, "Note: if the commit does not touch %s, it may take minutes to say that it has it: %v", app.Name, err)
+		}
+	})
 	waiter := wait.Waiter{
 		Get: func(ctx context.Context) (*v1alpha1.HawserApp, error) {
 			now, err := apps.Get(ctx, app.Namespace, app.Name)
 			if err != nil {
 				return nil, err
 			}
+			latest = now
 			return apps.Qualify(ctx, now)[0], nil
 		},
 		Ancestry: ancestry,
-		Progress: func(v wait.Verdict) { display.show(waiting + v.Message) },
-		Timeout:  max(0, time.Until(w.deadline)),
+		Progress: func(v wait.Verdict) {
+			display.show(waiting + v.Message)
+			if latest.Status.RecordsLate {
+				askToRecord()
+			}
+		},
+		Timeout: max(0, time.Until(w.deadline)),
 	}
 	result, err := waiter.Wait(cmd.Context(), app)
 	display.clear()

@@ -1654,6 +1654,10 @@ spec:
                   - digest
                   type: object
                 type: array
+              recordsLate:
+                description: RecordsLate is true if the App's repository is so large
+                  that commit may lag behind those that do not touch the App.
+                type: boolean
               remotes:
                 description: Remotes lists the first of the remote bases, files, chart
                   ranges and inputs from outside Git that the objects were rendered

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"iter"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -33,6 +34,15 @@ func (a Apps) Owner(app *v1alpha1.HawserApp) *v1alpha1.HawserApp {
 		return nil
 	}
 	return a.Lookup(name)
+}
+
+// SelfAndOwners yields an App, the one that has applied it, and so on up.
+func (a Apps) SelfAndOwners(app *v1alpha1.HawserApp) iter.Seq[*v1alpha1.HawserApp] {
+	return func(yield func(*v1alpha1.HawserApp) bool) {
+		for depth := 0; depth <= maxDepth && app != nil && yield(app); depth++ {
+			app = a.Owner(app)
+		}
+	}
 }
 
 // Descends reports whether an App was applied by another, or by an App that descends from it.

@@ -3,7 +3,8 @@
 // Each App has a [Runner], which calls its reconcile function whenever the App
 // is enqueued, one call at a time. Unlike a queue with a pool of workers, it
 // starts a goroutine for each App that has something to do, so an App that waits
-// holds up no other. An idle App has no goroutine.
+// holds up no other. An idle App has no goroutine. Only what gives thousands
+// of Apps work at once, such as a commit, has them take turns.
 package runner
 
 import (
@@ -18,10 +19,22 @@ var ErrRestarted = errors.New("the App has changed")
 
 // A Group lets its runners work between Start and Stop, that is, while this replica is the leader.
 type Group struct {
+	turns   turns
+	waiting Gauge
+
 	mu         sync.Mutex
 	ctx        context.Context // It bounds the reconciles, which outlive any call.
 	goroutines sync.WaitGroup
 }
+
+// A Gauge counts, as Prometheus's does.
+type Gauge interface {
+	Inc()
+	Dec()
+}
+
+// NewGroup returns a group that counts in a gauge the runners which wait for their turn.
+func NewGroup(waiting Gauge) *Group { return &Group{waiting: waiting} }
 
 // Start lets runners reconcile until ctx ends. Those that were enqueued before must be enqueued again.
 func (g *Group) Start(ctx context.Context) {
@@ -66,8 +79,10 @@ type Runner struct {
 	reconcile Reconcile
 
 	mu        sync.Mutex
-	running   bool // it has a goroutine
-	queued    bool // Enqueue has been called since the last reconcile began
+	running   bool   // it has a goroutine
+	queued    bool   // Enqueue has been called since the last reconcile began
+	inLine    bool   // it waits for its turn
+	endTurn   func() // nil unless its goroutine has a turn
 	timer     *time.Timer
 	cancel    context.CancelCauseFunc // of the reconcile under way
 	onEnqueue context.CancelFunc      // of the context from UntilEnqueued
@@ -85,6 +100,42 @@ func (r *Runner) Enqueue() {
 	r.enqueue()
 }
 
+// EnqueueInTurn is Enqueue that waits while many of the same line are reconciled. An Enqueue meanwhile ends the wait.
+func (r *Runner) EnqueueInTurn(line string) {
+	if r.needsTurn() {
+		r.group.turns.join(line, r.takeTurn)
+	}
+}
+
+// needsTurn reports whether the runner has to join a line. One that has a goroutine already is just enqueued.
+func (r *Runner) needsTurn() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.running {
+		r.enqueue()
+		return false
+	}
+	if r.inLine {
+		return false
+	}
+	r.inLine = true
+	r.group.waiting.Inc()
+	return true
+}
+
+func (r *Runner) takeTurn(end func()) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.inLine {
+		return false
+	}
+	r.enqueue()
+	if r.running {
+		r.endTurn = end
+	}
+	return r.running
+}
+
 // Restart is Enqueue that also cancels the reconcile under way.
 func (r *Runner) Restart() {
 	r.mu.Lock()
@@ -97,6 +148,10 @@ func (r *Runner) Restart() {
 
 func (r *Runner) enqueue() {
 	r.queued = true
+	if r.inLine {
+		r.inLine = false
+		r.group.waiting.Dec()
+	}
 	if r.onEnqueue != nil {
 		r.onEnqueue()
 	}
@@ -140,6 +195,10 @@ func (r *Runner) begin(groupCtx context.Context) (context.Context, bool) {
 	defer r.mu.Unlock()
 	if !r.queued || groupCtx.Err() != nil {
 		r.running = false
+		if r.endTurn != nil {
+			go r.endTurn() // It starts the next runner, which may be this one.
+			r.endTurn = nil
+		}
 		return nil, false
 	}
 	r.queued = false

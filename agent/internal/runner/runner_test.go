@@ -11,7 +11,7 @@ import (
 
 // start returns a runner in a started group, and the number of its reconciles so far.
 func start(t *testing.T, reconcile func(ctx context.Context, call int32) time.Time) (*Runner, *atomic.Int32) {
-	group, calls := new(Group), new(atomic.Int32)
+	group, calls := NewGroup(new(gauge)), new(atomic.Int32)
 	group.Start(t.Context())
 	t.Cleanup(group.Stop)
 	return group.New(func(ctx context.Context) time.Time { return reconcile(ctx, calls.Add(1)) }), calls
@@ -99,7 +99,7 @@ func TestAReconcileCanWaitForTheNextEnqueue(t *testing.T) {
 
 func TestRunnersWorkOnlyBetweenStartAndStop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		group, calls := new(Group), new(atomic.Int32)
+		group, calls := NewGroup(new(gauge)), new(atomic.Int32)
 		r := group.New(func(ctx context.Context) time.Time {
 			<-ctx.Done()
 			time.Sleep(time.Second) // It records what it has done.

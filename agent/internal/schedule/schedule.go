@@ -142,6 +142,18 @@ func (s *Schedule) Decide(key Key, signals Signals) Trigger {
 	return None
 }
 
+// BacksOffAtOtherCommit reports whether the last sync waits for its retry, and a key differs from its own in nothing but the commit.
+// A conflict is left out, since a commit that changes only the other App may end it.
+func (s *Schedule) BacksOffAtOtherCommit(key Key) bool {
+	last := s.last
+	isNew := key.Commit != last.key.Commit
+	key.Commit = last.key.Commit
+	return last.failures > 0 && !last.conflict && isNew && key == last.key
+}
+
+// KeepBackoff notes that a key's commit has the same files as the one that has failed. It is tried when that one would have been.
+func (s *Schedule) KeepBackoff(key Key) { s.last.key = key }
+
 // MayGoOn reports whether a sync has begun and not ended, and a poll's error is no reason to stop it. Its commit is in the cache.
 func (s *Schedule) MayGoOn(key Key, pollErr error) bool {
 	inProgress := s.last.gated || len(s.last.wait.Objects) > 0 || !s.last.retryAt.IsZero()

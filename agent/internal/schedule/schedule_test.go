@@ -244,3 +244,25 @@ func TestARequeueKeepsTheEarliestTimeThatHasNotPassed(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestWhichCommitMayKeepABackoff(t *testing.T) {
+	next := Key{Generation: 1, Commit: "b"}
+	for name, c := range map[string]struct {
+		last ending
+		key  Key
+		want bool
+	}{
+		"a new commit after a failure":  {failed(reason.ApplyFailed), next, true},
+		"the commit that failed":        {failed(reason.ApplyFailed), key, false},
+		"a new commit with a resync":    {failed(reason.ApplyFailed), Key{Generation: 1, Commit: "b", Resync: "1"}, false},
+		"a new commit and a new spec":   {failed(reason.ApplyFailed), Key{Generation: 2, Commit: "b"}, false},
+		"a new commit after a conflict": {failed(reason.OwnedByAnotherApp), next, false},
+		"a new commit after a success":  {ending{}, next, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got := after(c.last).BacksOffAtOtherCommit(c.key); got != c.want {
+				t.Errorf("got %t, want %t", got, c.want)
+			}
+		})
+	}
+}

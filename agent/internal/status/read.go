@@ -135,6 +135,7 @@ func OnlyCommitDiffers(stored, next v1alpha1.Status) bool {
 		return equality.Semantic.DeepEqual(a, b)
 	})
 	stored.InventorySerial = next.InventorySerial
+	stored.RecordsLate = next.RecordsLate
 	stored.Commit = next.Commit
 	stored.ShortCommit = next.ShortCommit
 	stored.AttemptedCommit = next.AttemptedCommit

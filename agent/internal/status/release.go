@@ -64,6 +64,12 @@ func (r Release) TrackRollout(applied bool) {
 	}
 }
 
+// SetRecordsLate says whether the App may pass over commits.
+func (r Release) SetRecordsLate(late bool) { r.status.RecordsLate = late }
+
+// NoteSameFailure says that a later commit has the files of the sync that has failed, and waits for the same retry.
+func (r Release) NoteSameFailure(commit string) { r.status.AttemptedCommit = commit }
+
 // RecordRollback says that the rollout has failed, and gives way to an earlier revision.
 func (r Release) RecordRollback(rollback v1alpha1.RolledBack) {
 	rollback.Cause = Line(rollback.Cause)

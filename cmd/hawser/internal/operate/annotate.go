@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -58,6 +59,15 @@ func (c Client) Resync(ctx context.Context, app *v1alpha1.HawserApp) (Request, e
 // Suspend asks for all changes to the App's objects to stop.
 func (c Client) Suspend(ctx context.Context, app *v1alpha1.HawserApp, why string) (Request, error) {
 	return suspendRequest(), c.annotate(ctx, app, annotations{v1alpha1.SuspendAnnotation: new(cmp.Or(why, "no reason was given"))})
+}
+
+// AskToRecord has the App record each commit at once, until a time. An App of a large repository may otherwise be late to.
+func (c Client) AskToRecord(ctx context.Context, app *v1alpha1.HawserApp, until time.Time) error {
+	asked, err := time.Parse(time.RFC3339, app.Annotations[v1alpha1.AwaitedAnnotation])
+	if err == nil && !asked.Before(until) { // Someone else waits for longer.
+		return nil
+	}
+	return c.annotate(ctx, app, annotations{v1alpha1.AwaitedAnnotation: new(until.UTC().Format(time.RFC3339))})
 }
 
 // PinOf returns the revision or the commit that an App is pinned to, or "".

@@ -1,0 +1,88 @@
+// Package backlog keeps a commit's cost to the Apps that it touches.
+//
+// A commit to a large repository concerns few of its Apps, but each of the others has to say in its status that it has the
+// commit too. Such an App is not reconciled when the commit arrives. It joins a backlog, which lets out a few Apps each
+// second. By then it may have passed over many commits, and one write records the last.
+package backlog
+
+import (
+	"container/list"
+	"context"
+	"sync"
+	"time"
+
+	"hawser.dev/hawser/internal/backoff"
+)
+
+// promptTime is how long the Apps of a repository may take, at the backlog's rate, for them all to record each commit at once instead.
+const promptTime = 30 * time.Second
+
+// A Backlog is shared by all Apps. It is safe for concurrent use.
+type Backlog struct {
+	rate float64
+
+	mu sync.Mutex
+	// unexamined holds, for each repository that has a goroutine examining them, the Apps that have a new commit.
+	unexamined map[string][]*Member
+	// late holds the members that have passed over a commit, the one that has waited longest first.
+	late list.List
+}
+
+// New returns a backlog that lets out rate Apps a second. With zero, no App is ever late.
+func New(rate float64) *Backlog {
+	return &Backlog{rate: rate, unexamined: map[string][]*Member{}}
+}
+
+// IsFor reports whether a repository with so many Apps is large enough for them to be late.
+func (b *Backlog) IsFor(apps int) bool {
+	return b.rate > 0 && float64(apps) > b.rate*promptTime.Seconds()
+}
+
+// Run lets the late Apps out until ctx ends. The rate is shared among the replicas.
+func (b *Backlog) Run(ctx context.Context, replicas func() int) {
+	for b.rate > 0 && backoff.Sleep(ctx, time.Duration(float64(max(1, replicas()))/b.rate*float64(time.Second))) {
+		if m := b.takeLate(); m != nil {
+			m.enqueue()
+		}
+	}
+}
+
+func (b *Backlog) takeLate() *Member {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	first := b.late.Front()
+	if first == nil {
+		return nil
+	}
+	m := first.Value.(*Member)
+	m.leave()
+	return m
+}
+
+// Len counts the Apps that have yet to record a commit.
+func (b *Backlog) Len() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.late.Len()
+}
+
+// examine goes through a repository's Apps until none has a new commit. Each repository has its
+// own goroutine, so a slow one holds up no other.
+func (b *Backlog) examine(repository string) {
+	for members := b.takeUnexamined(repository); len(members) > 0; members = b.takeUnexamined(repository) {
+		for _, m := range members {
+			m.examine()
+		}
+	}
+}
+
+func (b *Backlog) takeUnexamined(repository string) []*Member {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	members := b.unexamined[repository]
+	b.unexamined[repository] = nil
+	if len(members) == 0 {
+		delete(b.unexamined, repository)
+	}
+	return members
+}

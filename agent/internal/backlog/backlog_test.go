@@ -1,0 +1,143 @@
+package backlog
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"hawser.dev/hawser/agent/internal/schedule"
+)
+
+// A repository has Apps that rest after each reconcile, as the agent's do.
+type repository struct {
+	members []*Member
+
+	mu         sync.Mutex
+	commit     int
+	touched    int // the App that the commit changes
+	reconciles int
+	recorded   []int
+	passed     [][]string
+}
+
+func newRepository(b *Backlog, apps int) *repository {
+	r := &repository{recorded: make([]int, apps), passed: make([][]string, apps), touched: -1}
+	for i := range apps {
+		r.members = append(r.members, b.Join(func() { go r.reconcile(i) }))
+		r.rest(i)
+	}
+	return r
+}
+
+func (r *repository) rest(i int) {
+	r.members[i].Rest(Rest{Untouched: func() *schedule.Head {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.touched == i {
+			return nil
+		}
+		return &schedule.Head{Commit: fmt.Sprint(r.commit)}
+	}})
+}
+
+func (r *repository) reconcile(i int) {
+	passed := r.members[i].Wake()
+	r.mu.Lock()
+	r.reconciles++
+	r.recorded[i] = r.commit
+	r.passed[i] = nil
+	for _, head := range passed {
+		r.passed[i] = append(r.passed[i], head.Commit)
+	}
+	r.mu.Unlock()
+	r.rest(i)
+}
+
+func (r *repository) push(touched int) {
+	r.mu.Lock()
+	r.commit++
+	r.touched = touched
+	r.mu.Unlock()
+	for _, m := range r.members {
+		m.Polled()
+	}
+	synctest.Wait()
+}
+
+func equal[T any](t *testing.T, what string, want, got T) {
+	t.Helper()
+	if d := cmp.Diff(want, got); d != "" {
+		t.Errorf("%s (-want +got):\n%s", what, d)
+	}
+}
+
+func TestABusyRepositoryCostsTheRateAndAllItsAppsCatchUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const apps, commits, rate = 1000, 12, 10
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		b := New(rate)
+		go b.Run(ctx, func() int { return 1 })
+		r := newRepository(b, apps)
+		time.Sleep(time.Millisecond)
+
+		for i := range commits {
+			r.push(apps - 1 - i)
+			equal(t, "the commit of the App that it touches", i+1, r.recorded[apps-1-i])
+			time.Sleep(5 * time.Second)
+			synctest.Wait()
+		}
+		equal(t, "reconciles", commits+commits*5*rate, r.reconciles)
+
+		time.Sleep(apps / rate * time.Second)
+		synctest.Wait()
+		for i, commit := range r.recorded {
+			equal(t, fmt.Sprint("the commit of App ", i), commits, commit)
+		}
+		equal(t, "Apps that are late", 0, b.Len())
+	})
+}
+
+func TestALateAppIsHurriedAndLearnsWhatItHasPassedOver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRepository(New(1), 2)
+		r.push(-1)
+		r.push(-1)
+		r.members[1].Hurry()
+		synctest.Wait()
+		equal(t, "recorded commits", []int{0, 2}, r.recorded)
+		equal(t, "passed commits", []string{"1", "2"}, r.passed[1])
+
+		for range maxPassed {
+			r.push(-1)
+		}
+		r.push(0)
+		equal(t, "the oldest commit that is remembered", "3", r.passed[0][0])
+	})
+}
+
+func TestAnAnswerFromBeforeAReconcileIsNotBelieved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		enqueued := 0
+		m := New(1).Join(func() { enqueued++ })
+		m.Rest(Rest{Untouched: func() *schedule.Head {
+			m.Wake()
+			m.Rest(Rest{})
+			return &schedule.Head{}
+		}})
+		m.Polled()
+		synctest.Wait()
+		equal(t, "reconciles asked for", 1, enqueued)
+		equal(t, "passed commits", 0, len(m.Wake()))
+	})
+}
+
+func TestOnlyLargeRepositoriesAreLate(t *testing.T) {
+	equal(t, "200, 450 and 451 Apps, and with no rate", []bool{false, false, true, false},
+		[]bool{New(15).IsFor(200), New(15).IsFor(450), New(15).IsFor(451), New(0).IsFor(10000)})
+}
