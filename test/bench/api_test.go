@@ -19,7 +19,11 @@ type api struct {
 
 // write creates or merges, under a field manager that the agent takes for a person.
 func (a api) write(ctx context.Context, method, path, body string) error {
-	request, err := http.NewRequestWithContext(ctx, method, a.host+path+"?fieldManager=kubectl-edit", strings.NewReader(body))
+	return a.writeAs(ctx, "kubectl-edit", method, path, body)
+}
+
+func (a api) writeAs(ctx context.Context, manager, method, path, body string) error {
+	request, err := http.NewRequestWithContext(ctx, method, a.host+path+"?fieldManager="+manager, strings.NewReader(body))
 	if err != nil {
 		return err
 	}

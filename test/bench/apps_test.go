@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,20 +19,31 @@ const appsPath = "/apis/hawser.dev/v1alpha1/namespaces/default/hawserapps"
 type app struct {
 	name string
 	repo *repo
-	path string
+	// path is empty for an App with no source. Spec holds more of its fields, as JSON.
+	path, spec string
 }
 
 // create puts health's timeout out of reach. No pod ever runs, so it would end in the middle of some later step.
 func (r *rig) create(all []app) {
-	const text = `{"apiVersion": "hawser.dev/v1alpha1", "kind": "HawserApp", "metadata": {"name": %q},
-		"spec": {"health": {"timeout": "24h"}, "schedule": %q, "source": {"url": %q, "ref": "main", "path": %q}}}`
+	const text = `{"apiVersion": "hawser.dev/v1alpha1", "kind": "HawserApp", "metadata": {"name": %q}, "spec": {%s}}`
 	r.apps = all
+	r.forEachApp(func(a app) error {
+		fields := []string{`"health": {"timeout": "24h"}`, fmt.Sprintf(`"schedule": %q`, *schedule)}
+		if a.path != "" {
+			fields = append(fields, fmt.Sprintf(`"source": {"url": %q, "ref": "main", "path": %q}`, a.repo.URL, a.path))
+		}
+		if a.spec != "" {
+			fields = append(fields, a.spec)
+		}
+		return r.api.write(r.Context(), http.MethodPost, appsPath, fmt.Sprintf(text, a.name, strings.Join(fields, ", ")))
+	})
+}
+
+func (r *rig) forEachApp(do func(app) error) {
 	var group errgroup.Group
 	group.SetLimit(8)
-	for _, a := range all {
-		group.Go(func() error {
-			return r.api.write(r.Context(), http.MethodPost, appsPath, fmt.Sprintf(text, a.name, *schedule, a.repo.URL, a.path))
-		})
+	for _, a := range r.apps {
+		group.Go(func() error { return do(a) })
 	}
 	r.check(group.Wait())
 }
@@ -46,7 +58,7 @@ func (r *rig) resync(name, token string) {
 // awaitSynced waits until every App reports the tip of its repository.
 func (r *rig) awaitSynced() {
 	for _, a := range r.apps {
-		r.await(a.name, func(s status) bool { return s.Commit == a.repo.tip && s.synced() })
+		r.await(a.name, func(s status) bool { return s.Commit == a.repo.tip && s.has(v1alpha1.ConditionSynced) })
 	}
 }
 
@@ -64,13 +76,14 @@ func (r *rig) await(name string, wanted func(status) bool) {
 
 type status struct {
 	Commit, LastHandledResync string
+	RecordsLate               bool
 	Conditions                []condition
 }
 
 type condition struct{ Type, Status, Message string }
 
-func (s status) synced() bool {
-	return slices.ContainsFunc(s.Conditions, func(c condition) bool { return c.Type == v1alpha1.ConditionSynced && c.Status == "True" })
+func (s status) has(kind string) bool {
+	return slices.ContainsFunc(s.Conditions, func(c condition) bool { return c.Type == kind && c.Status == "True" })
 }
 
 // A statusCache holds each App's latest status.

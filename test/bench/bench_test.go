@@ -17,10 +17,16 @@ var (
 	repos      = sizesFlag("growth.repos", 200, "repositories in Growth/repos")
 	files      = sizesFlag("growth.files", 50000, "files in Growth/history, which has a fifth as many commits")
 	commitsRun = sizesFlag("growth.commits", 1000, "commits in Growth/commits")
+	tinySize   = sizesFlag("growth.tiny", 5000, "Apps of one ConfigMap in Growth/tiny")
+	megabytes  = sizesFlag("fleet.megabytes", 36, "size of the App in Fleet/annotated")
+	chartApps  = sizesFlag("fleet.charts", 1000, "Apps in Fleet/charts")
+	remotes    = sizesFlag("fleet.clusters", 100, "clusters of 20 Apps in Fleet/clusters")
 	pageSize   = sizesFlag("page.size", 5000, "Apps in Page, and objects in one more App")
 
 	replicas    = flag.Int("replicas", 1, "agents that share the Apps")
 	schedule    = flag.String("schedule", "1s", "the Apps' schedule")
+	streamTime  = flag.Duration("stream", 0, "length of mono's step with a commit every 5 s; 0 leaves it out")
+	chartDir    = flag.String("chart", "", "absolute path of the chart for Fleet/charts (default: what helm create makes)")
 	idleTime    = flag.Duration("idle", time.Minute, "length of the idle step; 0 leaves it out")
 	stepTimeout = flag.Duration("patience", 15*time.Minute, "longest time of one step")
 	controllers = flag.String("controllers", "", "kube-controller-manager's --controllers (default: none)")
@@ -35,10 +41,17 @@ func BenchmarkDefault(b *testing.B) {
 
 func BenchmarkGrowth(b *testing.B) {
 	manyApps.run(b, "mono", mono)
+	tinySize.run(b, "tiny", tiny)
 	objects.run(b, "plain", plain)
 	repos.run(b, "repos", separateRepos)
 	files.run(b, "history", longHistory)
 	commitsRun.run(b, "commits", commitsInARow)
+}
+
+func BenchmarkFleet(b *testing.B) {
+	megabytes.run(b, "annotated", annotated)
+	chartApps.run(b, "charts", charts)
+	remotes.run(b, "clusters", clusters)
 }
 
 func BenchmarkPage(b *testing.B) { pageSize.run(b, "size", page) }

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -14,16 +13,8 @@ import (
 
 // page times the web page in Chromium, with n Apps of one ConfigMap and one App of n objects.
 func page(r *rig, n int) {
-	content := fileSet{}
-	small, large := r.newRepo("small"), r.newRepo("large", plainServices(n/4))
-	all := []app{{"large", large, "app"}}
-	for i := range n {
-		name := fmt.Sprint("app-", i)
-		all = append(all, app{name, small, name})
-		content[name+"/all.yaml"] = fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {key: first}}", name)
-	}
-	r.commit(small, content)
-	r.firstSync(all...)
+	large := app{name: "large", repo: r.newRepo("large", plainServices(n/4)), path: "app"}
+	r.firstSync(append(r.tinyApps(n), large)...)
 
 	program, err := binary()
 	r.check(err)

@@ -36,7 +36,16 @@ type rig struct {
 }
 
 func newRig(b *testing.B) *rig {
-	r := &rig{B: b, scratch: b.TempDir()}
+	cluster, err := controlplane.Start(b.Context(), controlplane.Options{Dir: b.TempDir(), Controllers: *controllers})
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(cluster.Stop)
+	return newRigOn(b, cluster)
+}
+
+func newRigOn(b *testing.B, cluster *controlplane.Cluster) *rig {
+	r := &rig{B: b, scratch: b.TempDir(), cluster: cluster}
 	if *profiles != "" {
 		r.check(os.MkdirAll(*profiles, 0o750))
 	}
@@ -44,10 +53,6 @@ func newRig(b *testing.B) *rig {
 	r.git, err = gitserver.Start(filepath.Join(r.scratch, "git"), gitserver.Options{RepeatListings: true})
 	r.check(err)
 	b.Cleanup(r.git.Close)
-	options := controlplane.Options{Dir: filepath.Join(r.scratch, "cluster"), Controllers: *controllers}
-	r.cluster, err = controlplane.Start(b.Context(), options)
-	r.check(err)
-	b.Cleanup(r.cluster.Stop)
 	client, err := rest.HTTPClientFor(r.cluster.Config)
 	r.check(err)
 	r.api = api{client, r.cluster.Config.Host}
@@ -73,11 +78,11 @@ func (r *rig) installCRD() {
 	for _, command := range []string{
 		"create namespace hawser-system",
 		"apply --server-side -k " + root + "/manifests/crd",
-		"wait --for=condition=Established crd/hawserapps.hawser.dev",
 	} {
 		_, err := r.cluster.Kubectl(r.Context(), "", strings.Fields(command)...)
 		r.check(err)
 	}
+	r.check(r.cluster.AwaitCRD(r.Context(), "hawserapps.hawser.dev"))
 	r.statuses = watchApps(r.Context(), r.api)
 }
 

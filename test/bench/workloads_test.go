@@ -16,7 +16,7 @@ func plain(r *rig, objects int) { oneApp(r, plainServices(max(1, objects/4))) }
 
 func oneApp(r *rig, content fileSet) {
 	repo := r.newRepo("big", content)
-	r.firstSync(app{"big", repo, "app"})
+	r.firstSync(app{name: "big", repo: repo, path: "app"})
 	r.commitStep("one-object", repo, oneObject("second"))
 	r.commitStep("readme", repo, fileSet{"README.md": "Words.\n"})
 	r.step("resync", func(*step) { r.resync("big", "1") })
@@ -29,7 +29,7 @@ func mono(r *rig, n int) {
 	repo := r.newRepo("mono")
 	for i := range all {
 		name := fmt.Sprint("app-", i)
-		all[i] = app{name, repo, "apps/" + name}
+		all[i] = app{name: name, repo: repo, path: "apps/" + name}
 		maps.Copy(content, overlay(name, "1"))
 	}
 	r.commit(repo, content)
@@ -37,12 +37,16 @@ func mono(r *rig, n int) {
 	last := all[n-1].name
 	r.step("one-app", func(s *step) {
 		s.commit(repo, overlay(last, "2"))
-		r.awaitObject("/apis/apps/v1/namespaces/default/deployments", last+"-web", func(object string) bool {
-			return strings.Contains(object, "example.com/shop:2")
-		})
+		r.awaitImage(last, "2")
 		s.recordElapsed("live-s")
+		r.await(last, func(s status) bool { return s.Commit == repo.tip })
+		if r.statuses.get(last).RecordsLate { // The others take their time, and the agent never rests meanwhile.
+			s.ended = time.Now()
+			return
+		}
 		r.awaitSynced()
 	})
+	r.stream(repo)
 	r.commitStep("shared-base", repo, fileSet{"base/web.yaml": service("web", "second")})
 	r.commitStep("prune", repo, fileSet{"base/web.yaml": serviceWithoutAccount("web", "second")})
 	r.handEdit("app-0-api")
@@ -51,11 +55,37 @@ func mono(r *rig, n int) {
 	r.failover()
 }
 
+// tinyApps returns Apps of one ConfigMap each, in one repository.
+func (r *rig) tinyApps(n int) []app {
+	content, all := fileSet{}, make([]app, n)
+	repo := r.newRepo("tiny")
+	for i := range all {
+		name := fmt.Sprint("app-", i)
+		all[i] = app{name: name, repo: repo, path: name}
+		content[name+"/all.yaml"] = fmt.Sprintf(configMapYAML, name, "first")
+	}
+	r.commit(repo, content)
+	return all
+}
+
+func tiny(r *rig, n int) {
+	all := r.tinyApps(n)
+	r.firstSync(all...)
+	r.idle()
+	last := all[n-1]
+	r.step("one-app", func(s *step) {
+		s.commit(last.repo, fileSet{last.path + "/all.yaml": fmt.Sprintf(configMapYAML, last.name, "second")})
+		r.await(last.name, func(s status) bool { return s.Commit == last.repo.tip })
+		s.ended = time.Now()
+	})
+	r.restart()
+}
+
 func separateRepos(r *rig, n int) {
 	all := make([]app, n)
 	for i := range all {
 		name := fmt.Sprint("app-", i)
-		all[i] = app{name, r.newRepo(name, fileSet{"app/all.yaml": service(name, "first")}), "app"}
+		all[i] = app{name: name, repo: r.newRepo(name, fileSet{"app/all.yaml": service(name, "first")}), path: "app"}
 	}
 	r.firstSync(all...)
 	r.commitStep("one-object", all[0].repo, fileSet{"app/all.yaml": service(all[0].name, "second")})
@@ -68,7 +98,7 @@ func longHistory(r *rig, files int) {
 	// A Git host keeps its repositories packed and indexed.
 	_, err := repo.Git("repack", "-adbq")
 	r.check(err)
-	r.firstSync(app{"history", repo, "app"})
+	r.firstSync(app{name: "history", repo: repo, path: "app"})
 	r.commitStep("one-object", repo, oneObject("second"))
 	r.commitStep("other-file", repo, fileSet{"src/0/0.txt": "Words.\n"})
 	r.restart()
@@ -78,7 +108,7 @@ func longHistory(r *rig, files int) {
 // commitsInARow asks for a resync after each commit, since polls and webhooks give at most one a second.
 func commitsInARow(r *rig, n int) {
 	repo := r.newRepo("busy", plainServices(2))
-	r.firstSync(app{"busy", repo, "app"})
+	r.firstSync(app{name: "busy", repo: repo, path: "app"})
 	done := 0
 	for _, goal := range []int{n / 10, n / 2, n} {
 		r.step(fmt.Sprint("after=", goal), func(s *step) {
@@ -93,6 +123,10 @@ func commitsInARow(r *rig, n int) {
 
 func (r *rig) firstSync(all ...app) {
 	r.installCRD()
+	r.startAndSync(all)
+}
+
+func (r *rig) startAndSync(all []app) {
 	r.startAgents()
 	// For its first five seconds, the API server holds up each creation of a new kind for two.
 	time.Sleep(5 * time.Second)
@@ -110,10 +144,9 @@ func (r *rig) commitStep(name string, repo *repo, change fileSet) {
 }
 
 func (r *rig) handEdit(configMap string) {
-	const configMaps = "/api/v1/namespaces/default/configmaps"
 	r.step("hand-edit", func(*step) {
-		r.check(r.api.write(r.Context(), http.MethodPatch, configMaps+"/"+configMap, `{"data": {"key": "edited"}}`))
-		r.awaitObject(configMaps, configMap, func(object string) bool { return !strings.Contains(object, `"key":"edited"`) })
+		r.check(r.api.write(r.Context(), http.MethodPatch, configMapsPath+"/"+configMap, `{"data": {"key": "edited"}}`))
+		r.awaitObject(configMapsPath, configMap, func(object string) bool { return !strings.Contains(object, `"key":"edited"`) })
 	})
 }
 
