@@ -53,7 +53,7 @@ func (b *batchWriter) applyAll(ctx context.Context, stages [][]*item) error {
 func (b *batchWriter) checkAll(ctx context.Context, stages [][]*item) error {
 	var cachesSynced time.Time
 	check := func(it *item) error { return b.check(ctx, it, cachesSynced) }
-	return b.retrier.refusedFirst(check, func(check checkFunc) error {
+	return b.retrier.refusedFirst(ctx, slices.Concat(stages...), check, func(check checkFunc) error {
 		var errs []error
 		for i, stage := range stages {
 			ready := filter(withProgress(stage, unchecked), func(it *item) bool { return i == 0 || !it.lacksNeeds() })
@@ -107,7 +107,7 @@ func (b *batchWriter) checkEarly(ctx context.Context, items []*item) error {
 		}
 		return nil
 	}
-	return b.retrier.refusedFirst(check, func(check checkFunc) error { return inParallel(ctx, items, check) })
+	return b.retrier.refusedFirst(ctx, items, check, func(check checkFunc) error { return inParallel(ctx, items, check) })
 }
 
 // skip records an object that a filter keeps from being written, so that it is neither repaired nor pruned.
@@ -232,6 +232,9 @@ func (b *batchWriter) entryFor(it *item, answer *kube.Object) inventory.Entry {
 		Expires:       it.ref.GroupKind() == jobKind && (summary.Spec.TTL != nil || it.annotations[runOfAnnotation] != ""),
 		DeletionPhase: it.deletionPhase,
 		Level:         it.level,
+	}
+	if it.verdict == MarkOnly {
+		entry.AppliedAt = 0 // That apply was of an earlier manifest.
 	}
 	// What people added is still there if it is to be kept, or if it came between the dry run and a write that took no fields.
 	// The answer may then have drift, and is no baseline.

@@ -38,7 +38,7 @@ type previewer struct {
 // previewAll goes on after a failure, so that one dry run shows them all.
 func (p *previewer) previewAll(ctx context.Context, stages [][]*item) error {
 	preview := func(it *item) error { return p.preview(ctx, it) }
-	err := p.retrier.refusedFirst(preview, func(preview checkFunc) error {
+	err := p.retrier.refusedFirst(ctx, slices.Concat(stages...), preview, func(preview checkFunc) error {
 		var errs []error
 		for _, stage := range stages {
 			errs = append(errs, inParallel(ctx, stage, preview))

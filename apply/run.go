@@ -57,9 +57,6 @@ func newRun(a Applier, journal *journal, startTime time.Time) *run {
 	}
 
 	retrier := &retrier{journal: journal}
-	if !a.DryRun {
-		retrier.refused = (*inventory.Inventory)(a.Inventory).Refused()
-	}
 	dryRunner := &dryRunner{reader: reader, writer: writer, owner: owner, filters: filters, policy: a.Prune}
 	batch := &batchWriter{
 		journal: journal, events: events, reader: reader, writer: writer, holds: holds, dryRunner: dryRunner, retrier: retrier,
@@ -140,6 +137,9 @@ func (a Applier) withRun(ctx context.Context, do verb) (Result, error) {
 	defer journal.close()
 
 	r := newRun(a, journal, startTime)
+	if !a.DryRun {
+		r.retrier.refused = (*inventory.Inventory)(a.Inventory).Refused()
+	}
 	if damage := journal.damage; damage != nil {
 		r.events.emit(Warning, Ref{}, damage.Error())
 	}
