@@ -58,13 +58,16 @@ func BaselineOf(kind schema.GroupKind, object *kube.Object, manager string, huma
 	if DetailFor(kind) == kube.Full {
 		spec = object.Spec
 	}
-	return Baseline{
+	baseline := Baseline{
 		UID:             object.UID,
 		ResourceVersion: object.ResourceVersion,
 		Generation:      object.Generation,
 		Fingerprint:     fields.Fingerprint(&object.ObjectMeta, spec, manager, humans),
-		AppliedAt:       fields.AppliedAt(&object.ObjectMeta, manager, humans),
 	}
+	if kind != kube.Secrets.GroupKind() { // A write of stringData changes data, and takes no field of it over.
+		baseline.AppliedAt = fields.AppliedAt(&object.ObjectMeta, manager, humans)
+	}
+	return baseline
 }
 
 // Unchanged reports whether an object that had no drift at baseline b certainly has none at baseline now.
@@ -85,5 +88,6 @@ func (b Baseline) Unchanged(kind schema.GroupKind, now Baseline) bool {
 
 // Intact reports whether managedFields prove that only controllers have written to an object, and only to fields of their own.
 func (e Entry) Intact(now Baseline) bool {
-	return e.AppliedAt != 0 && e.AppliedAt == now.AppliedAt && e.UID == now.UID && e.Fingerprint == now.Fingerprint
+	sameFields := e.AppliedAt != 0 && e.AppliedAt == now.AppliedAt && e.Fingerprint == now.Fingerprint
+	return sameFields && e.UID == now.UID && e.Generation == now.Generation // A new order of a list moves no field.
 }

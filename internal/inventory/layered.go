@@ -49,7 +49,8 @@ func encodeOnto(last *base, s *State) ([]byte, *base, error) {
 	}
 	top, fits := last.topFor(s)
 	if !fits {
-		data, err := compress(nil, document{Objects: recordsOf(s)})
+		// With the serial, no base has the name of an earlier one, whose deletion may still be under way.
+		data, err := compress(nil, document{State: &State{Serial: s.Serial}, Objects: recordsOf(s)})
 		if err != nil {
 			return nil, nil, err
 		}

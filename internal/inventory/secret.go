@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -71,6 +72,16 @@ func (s *Secrets) head() kube.ObjectKey {
 
 // Load implements Store.
 func (s *Secrets) Load(ctx context.Context) ([]byte, string, error) {
+	data, version, err := s.loadOnce(ctx)
+	// A writer deletes the old chunks once it has switched over. So one is only lost if the same head still names it.
+	for tried := ""; errors.Is(err, ErrDamaged) && version != tried; {
+		tried = version
+		data, version, err = s.loadOnce(ctx)
+	}
+	return data, version, err
+}
+
+func (s *Secrets) loadOnce(ctx context.Context) ([]byte, string, error) {
 	head, err := s.readHead(ctx)
 	if kube.IsGone(err, s.head()) {
 		return nil, "", nil

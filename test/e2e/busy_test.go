@@ -32,6 +32,33 @@ func TestAnObjectThatAControllerAnnotatesCostsNoRequest(t *testing.T) {
 	a.waitDrift("cm-0")
 }
 
+func TestASharedObjectThatWasLeftAloneGetsTheCommitThatItMissed(t *testing.T) {
+	f := parallel(t)
+	a := f.syncedApp(files{"a.yaml": configMap("a", "1")}, "")
+	const annotation = "metadata: {annotations: {kustomize.toolkit.fluxcd.io/reconcile: %s, leader: one}}"
+	f.patchAs("operator", "ConfigMap", "a", fmt.Sprintf(annotation, "disabled"))
+	a.waitSynced(f.commit(files{"a.yaml": configMap("a", "2")}))
+	f.waitValue("a", "1")
+
+	f.patchAs("operator", "ConfigMap", "a", fmt.Sprintf(annotation, "null"))
+	f.waitValue("a", "2")
+}
+
+func TestTheRetryOfAnInvalidCommitWritesNoPartOfIt(t *testing.T) {
+	f := parallel(t)
+	name := f.namespace + "-inner"
+	content := func(label, configMapName string) files {
+		return files{
+			"namespace.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: " + name + ", labels: {version: " + label + "}}}",
+			"a.yaml":         "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + configMapName + ", namespace: " + name + "}}",
+		}
+	}
+	a := f.syncedApp(content("old", "good"), "")
+	f.commit(content("new", "Bad_Name"))
+	a.waitMetricAtLeast(3, "hawser_app_syncs_total", `result="failed"`)
+	equal(t, "the Namespace's label", "old", f.kubectl("get", "namespace", name, "-o", "jsonpath={.metadata.labels.version}"))
+}
+
 func TestAnInvalidCommitIsRetriedByItsBadObjectAloneAndKeepsItsBackoff(t *testing.T) {
 	const objects = 10
 	f := parallel(t)
