@@ -11,6 +11,7 @@ import (
 	"hawser.dev/hawser/agent/internal/status"
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/internal/appsource"
+	"hawser.dev/hawser/internal/cronspec"
 	"hawser.dev/hawser/internal/engine"
 )
 
@@ -58,7 +59,7 @@ func (r rester) restIfIdle(job syncJob) {
 	state, shown := r.inventory.Peek(), r.status.Status()
 	isIdle := state != nil && state.Settled && state.Hold == nil && status.IsSynced(shown) && shown.Commit == job.Commit
 	followsFiles := job.decision.Why == release.Newest && job.isAtTip() && len(job.Versions) == 0 && job.doubt == ""
-	if !isIdle || !followsFiles || !appsource.Of(r.object).IsGit() || !shown.RecordsLate || !r.isLarge() {
+	if !isIdle || !followsFiles || !shown.RecordsLate || !r.isLarge() || !pollsGitAtStart(r.object) {
 		return
 	}
 	svc, a, record, signers := r.svc, r.app, state.RenderRecord, job.signers
@@ -71,6 +72,12 @@ func (r rester) restIfIdle(job syncJob) {
 			return untouchedHead(svc.leaderCtx, a, record, signers)
 		},
 	})
+}
+
+// pollsGitAtStart is false with a cron schedule. After a restart, such an App would not find the commits again that it has passed over.
+func pollsGitAtStart(app *v1alpha1.HawserApp) bool {
+	times, err := cronspec.Parse(app.Spec.Schedule)
+	return err == nil && times.Eager() && appsource.Of(app).IsGit()
 }
 
 // isAwaited reports whether a person, or another App on any replica, may be waiting for an App's status to show a commit.

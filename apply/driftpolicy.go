@@ -101,6 +101,7 @@ var overrides = []fields.Pointer{
 	annotationsPointer.Child("hawser.dev/approve"),
 	annotationsPointer.Child("hawser.dev/suspend"),
 	annotationsPointer.Child("hawser.dev/renew-certificates"),
+	annotationsPointer.Child("hawser.dev/awaited-until"),
 }
 
 func isOverride(p fields.Pointer) bool {

@@ -110,7 +110,7 @@ func New(from Sources) *Set {
 	return &Set{
 		Handler:     promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
 		Leader:      gauge("hawser_leader", "1 while this replica syncs Apps."),
-		Queued:      gauge("hawser_queue_depth", "Syncs that wait for a worker."),
+		Queued:      gauge("hawser_queue_depth", "Apps that wait for their turn or for a worker."),
 		Running:     gauge("hawser_workers_busy", "Syncs that have a worker."),
 		Renders:     counter("hawser_renders_total", "Renders that ran."),
 		AuditDrifts: counter("hawser_audit_drifts_total", "Drifted objects that only an audit found."),

@@ -225,8 +225,9 @@ groups:
           description: "Faults in the Secret hawser-notify, or in the Secrets that it names: {{ $value }}."
           runbook: docs/guides/monitoring.md#hawserreceiverfaulty
 
+      # Thousands of new Apps are claimed as their turns come, so a count that falls is no fault.
       - alert: HawserAppsUnclaimed
-        expr: max(hawser_shard_unclaimed_apps) > 0
+        expr: max(hawser_shard_unclaimed_apps) > 0 unless max(hawser_shard_unclaimed_apps) < max(hawser_shard_unclaimed_apps offset 2m)
         for: 5m
         labels:
           severity: critical

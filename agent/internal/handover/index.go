@@ -61,12 +61,12 @@ func (x *renderIndex) add(m *Member, refs []apply.Ref) {
 
 // buildIndex indexes what the other Apps render. It returns about how long that would take one replica.
 func (p *Peers) buildIndex(ctx context.Context, key indexKey, index *renderIndex) time.Duration {
-	began := time.Now()
 	index.reset(p.self)
 	others := slices.DeleteFunc(p.coordinator.all(), func(other *Member) bool { return !p.isCandidate(other) })
-	left, helpers := p.trade(ctx, key, index, others)
+	left, traded := p.trade(ctx, key, index, others)
+	began := time.Now()
 	p.renderInto(ctx, index, left)
-	return time.Since(began) * time.Duration(1+helpers)
+	return traded + time.Since(began)
 }
 
 // renderInto adds Apps to an index, and returns the answers of those that could be indexed, by ID.

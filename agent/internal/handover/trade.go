@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -33,13 +34,15 @@ type answer struct {
 	Refs       []apply.Ref `json:"refs"`
 }
 
-func (a answer) isOf(object *v1alpha1.HawserApp) bool {
-	return object != nil && object.UID == a.UID && object.Generation == a.Generation
+// holdsFor is false for an App with values or inputs from elsewhere, which may have changed since with no sign in its spec.
+func (a answer) holdsFor(object *v1alpha1.HawserApp) bool {
+	isSame := object != nil && object.UID == a.UID && object.Generation == a.Generation
+	return isSame && len(object.Spec.Render.ValuesFrom) == 0 && len(object.Spec.Render.Inputs) == 0
 }
 
 // trade indexes this replica's Apps, and those that the other replicas answer for.
-// It returns the Apps that are left to render, and how many replicas have helped.
-func (p *Peers) trade(ctx context.Context, key indexKey, index *renderIndex, others []*Member) (left []*Member, helpers int) {
+// It returns the Apps that are left to render, and how long it would have taken to render all the others.
+func (p *Peers) trade(ctx context.Context, key indexKey, index *renderIndex, others []*Member) (left []*Member, work time.Duration) {
 	var own, foreign []*Member
 	for _, other := range others {
 		if other.app.ServedElsewhere() {
@@ -57,7 +60,9 @@ func (p *Peers) trade(ctx context.Context, key indexKey, index *renderIndex, oth
 		other.app.NotifyReplica()
 	}
 	parts := p.coordinator.exchange.Trade(ctx, fmt.Sprintf("%#v", key), func() []byte {
+		began := time.Now()
 		part, _ := json.Marshal(p.renderInto(ctx, index, own)) // It holds only strings and numbers.
+		work = time.Since(began)
 		return part
 	})
 	traded := map[string]answer{}
@@ -71,11 +76,11 @@ func (p *Peers) trade(ctx context.Context, key indexKey, index *renderIndex, oth
 	left = slices.DeleteFunc(foreign, func(other *Member) bool {
 		object := other.app.Object()
 		theirs, isAnswered := traded[other.id]
-		isAnswered = isAnswered && theirs.isOf(object) && p.isIndexable(object)
+		isAnswered = isAnswered && theirs.holdsFor(object) && p.isIndexable(object)
 		if isAnswered {
 			index.add(other, theirs.Refs)
 		}
 		return isAnswered
 	})
-	return left, len(parts)
+	return left, work * time.Duration(1+len(parts))
 }

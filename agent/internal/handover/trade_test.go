@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/apply"
 )
 
@@ -75,5 +76,20 @@ func TestAReplicaRendersOnlyWhatNoOtherAnswersFor(t *testing.T) {
 				t.Errorf("%d of the other replica's Apps were rendered, want %d", renders, c.renders)
 			}
 		})
+	}
+}
+
+func TestAnAnswerAboutAnAppWithValuesFromElsewhereIsNotTaken(t *testing.T) {
+	exchange := shelf{}
+	first, second := newReplica(exchange, true), newReplica(exchange, false)
+	for _, r := range []replica{first, second} {
+		r.taker.object.Spec.Render.ValuesFrom = []v1alpha1.ValuesSource{{}}
+	}
+	first.taker.rendered.Refs = nil // Its values have changed since.
+	_, _ = peersOf(first.Coordinator, first.giver).Wanted(t.Context(), []apply.Ref{moved})
+
+	wanted, err := peersOf(second.Coordinator, second.giver).Wanted(t.Context(), []apply.Ref{moved})
+	if err != nil || wanted[moved] != "team/taker" {
+		t.Errorf("the move is not seen: got %v, %v", wanted, err)
 	}
 }

@@ -52,13 +52,20 @@ func NewIndex(enqueue func(types.NamespacedName)) *Index {
 func (x *Index) Update(name types.NamespacedName, app *v1alpha1.HawserApp) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	selectedBy := x.referencesTo(name)
 	x.enqueueFollowers(name) // Those that selected it so far.
 	x.setLabels(name, app)
 	x.enqueueFollowers(name)
+	if slices.ContainsFunc(x.referencesTo(name), func(r *reference) bool { return !slices.Contains(selectedBy, r) }) {
+		x.enqueue(name) // It has another soak to measure.
+	}
 
 	was := x.follows[name]
 	if app != nil && was.uid == app.UID && was.generation == app.Generation {
 		return
+	}
+	if app != nil && SoakOf(app) > 0 && gate.GitHostOf(app) != nil {
+		x.enqueue(name) // Its own soak may be new.
 	}
 	delete(x.follows, name)
 	for _, entry := range was.after {

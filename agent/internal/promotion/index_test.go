@@ -28,7 +28,7 @@ func TestWhomAChangeConcerns(t *testing.T) {
 		{"one with the same soak", "q", follows(byName, "1h"), "", "[1h0m0s]"},
 		{"one that selects nothing yet", "r", follows(byLabel, "1m"), "", "[1h0m0s]"},
 		{"an App of another namespace", "x/a", canary, "", "[1h0m0s]"},
-		{"the upstream gets the label", "a", canary, "p q r", "[1m0s 1h0m0s]"},
+		{"the upstream gets the label", "a", canary, "a p q r", "[1m0s 1h0m0s]"},
 		{"a new soak", "q", follows(byName, "2h"), "a", "[1m0s 1h0m0s 2h0m0s]"},
 		{"the selector's soak", "r", follows(byLabel, "0s"), "a", "[0s 1h0m0s 2h0m0s]"},
 		{"the upstream loses the label", "a", "", "p q r", "[1h0m0s 2h0m0s]"},

@@ -392,6 +392,14 @@ tests:
               description: "Apps that no replica syncs or reports on: 2."
               runbook: docs/guides/monitoring.md#hawserappsunclaimed
 
+  - name: thousands of new Apps are claimed in turn
+    interval: 1m
+    input_series:
+      - series: 'hawser_shard_unclaimed_apps{instance="a"}'
+        values: 0 20000-1000x19
+    alert_rule_test:
+      - {eval_time: 15m, alertname: HawserAppsUnclaimed}
+
   - name: a plan fires after four hours, across a move, unless the App is suspended
     interval: 1m
     input_series:
