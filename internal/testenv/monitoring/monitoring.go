@@ -92,7 +92,7 @@ func Queries(path string) ([]string, error) {
 
 var (
 	// notMetrics matches matchers, ranges, label lists, calls and operators.
-	notMetrics = regexp.MustCompile(`\{[^}]*\}|\[[^]]*\]|\b(\w+ )?(by|on|without|ignoring) \([^)]*\)|\w+\(|\b(and|or|unless|bool)\b`)
+	notMetrics = regexp.MustCompile(`\{[^}]*\}|\[[^]]*\]|\b(\w+ )?(by|on|without|ignoring) \([^)]*\)|\w+\(|\b(and|or|unless|bool|offset)\b`)
 	identifier = regexp.MustCompile(`\b[a-zA-Z_][\w:]*`)
 )
 

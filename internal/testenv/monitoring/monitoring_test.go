@@ -151,7 +151,7 @@ func TestQueriesMissesNone(t *testing.T) {
 }
 
 func TestMetricNames(t *testing.T) {
-	got := MetricNames(`sum by (a, le) (rate(b_total{c="d"}[5m])) > bool 0.5 or vector(0)`, "e and on (job) b_total unless typo")
+	got := MetricNames(`sum by (a, le) (rate(b_total{c="d"}[5m])) > bool 0.5 or vector(0)`, "e and on (job) b_total offset 2m unless typo")
 	if want := []string{"b_total", "e", "typo"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
