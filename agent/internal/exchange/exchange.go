@@ -75,10 +75,10 @@ func (e Exchange) Trade(ctx context.Context, topic string, produce func() []byte
 }
 
 func (e Exchange) announce(ctx context.Context, topic string) (*kube.Object, error) {
-	digest := sha256.Sum256([]byte(topic))
+	digest := fmt.Sprintf("%.16x", sha256.Sum256([]byte(topic)))
 	body, err := json.Marshal(corev1.Secret{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "hawser-exchange-", Labels: map[string]string{topicLabel: fmt.Sprintf("%.16x", digest)}},
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "hawser-exchange-", Labels: map[string]string{topicLabel: digest}},
 		Type:       secretType,
 	})
 	if err != nil {

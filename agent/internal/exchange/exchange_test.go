@@ -17,8 +17,8 @@ import (
 func TestWhoseAnnouncementCounts(t *testing.T) {
 	noon := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 	announced := func(name, topic string, headStart time.Duration) *kube.Object {
-		created := metav1.NewTime(noon.Add(-headStart))
-		return &kube.Object{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{topicLabel: topic}, CreationTimestamp: created}}
+		created, labels := metav1.NewTime(noon.Add(-headStart)), map[string]string{topicLabel: topic}
+		return &kube.Object{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, CreationTimestamp: created}}
 	}
 	own := announced("own", "a", 0)
 	for name, c := range map[string]struct {
