@@ -3,6 +3,7 @@ package backlog
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -69,6 +70,13 @@ func (r *repository) push(touched int) {
 	synctest.Wait()
 }
 
+// progress takes the mutex, since the backlog's timer starts reconciles at any time.
+func (r *repository) progress() (recorded []int, reconciles int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.recorded), r.reconciles
+}
+
 func equal[T any](t *testing.T, what string, want, got T) {
 	t.Helper()
 	if d := cmp.Diff(want, got); d != "" {
@@ -88,15 +96,18 @@ func TestABusyRepositoryCostsTheRateAndAllItsAppsCatchUp(t *testing.T) {
 
 		for i := range commits {
 			r.push(apps - 1 - i)
-			equal(t, "the commit of the App that it touches", i+1, r.recorded[apps-1-i])
+			recorded, _ := r.progress()
+			equal(t, "the commit of the App that it touches", i+1, recorded[apps-1-i])
 			time.Sleep(5 * time.Second)
 			synctest.Wait()
 		}
-		equal(t, "reconciles", commits+commits*5*rate, r.reconciles)
+		_, reconciles := r.progress()
+		equal(t, "reconciles", commits+commits*5*rate, reconciles)
 
 		time.Sleep(apps / rate * time.Second)
 		synctest.Wait()
-		for i, commit := range r.recorded {
+		recorded, _ := r.progress()
+		for i, commit := range recorded {
 			equal(t, fmt.Sprint("the commit of App ", i), commits, commit)
 		}
 		equal(t, "Apps that are late", 0, b.Len())
