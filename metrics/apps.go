@@ -1,9 +1,12 @@
 package metrics
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -34,75 +37,77 @@ type Counts struct {
 	Applied, Skipped, Failed, Corrections uint64
 }
 
-// An appCollector builds the series of every App at each scrape.
-type appCollector struct {
-	apps func() []App
+func appGauge(name, help string, labels ...string) *family {
+	return &family{name: "hawser_app_" + name, help: help, kind: dto.MetricType_GAUGE, labels: labels}
 }
 
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("hawser_app_"+name, help, append([]string{"app_namespace", "app_name"}, labels...), nil)
+func appCounter(name, help string, labels ...string) *family {
+	return &family{name: "hawser_app_" + name, help: help, kind: dto.MetricType_COUNTER, labels: labels}
 }
 
 var (
-	infoDesc           = describe("info", "The App's source, and the commit that the cluster matches.", "url", "ref", "path", "commit")
-	syncedDesc         = describe("synced", "1 if every object of the commit is applied and nothing failed or is held.")
-	suspendedDesc      = describe("suspended", "1 if the App is suspended.")
-	objectsDesc        = describe("objects", "Objects in the commit that the cluster matches.")
-	heldDesc           = describe("held_prune_objects", "Objects whose deletion waits for confirmation.")
-	staleImagesDesc    = describe("stale_images", "Images of spec.images that stay as they are because they cannot be followed.")
-	lastSuccessDesc    = describe("last_success_timestamp_seconds", "When the App was last known to match Git; 0 for never.")
-	lastPollDesc       = describe("last_poll_timestamp_seconds", "When a poll of Git last worked; 0 for not since the agent started.")
-	nextPollDesc       = describe("next_poll_timestamp_seconds", "When Git is polled next; 0 if no poll is planned.")
-	missedDesc         = describe("missed_polls", "Scheduled polls of Git since the last that worked, up to 100.")
-	healthDesc         = describe("health", "1 for the state of the App's worst object, and 0 for the others.", "state")
-	driftedDesc        = describe("drifted_objects", "Objects that differ from what was applied.")
-	contestedDesc      = describe("contested_objects", "Objects whose repair is slowed down because the change keeps coming back.")
-	unwatchedDesc      = describe("unwatched_objects", "Objects that no working watch covers.")
-	correctionsDesc    = describe("drift_corrections_total", "Drifted objects that were repaired.")
-	lastCorrectionDesc = describe("last_drift_correction_timestamp_seconds", "When drift was last repaired; 0 for never.")
-	windowDesc         = describe("window_closed", "1 while a window holds a change back.")
-	syncsDesc          = describe("syncs_total", "Syncs, by result. A poll that finds nothing new is not a sync.", "result")
+	infoFamily           = appGauge("info", "The App's source, and the commit that the cluster matches.", "commit", "path", "ref", "url")
+	syncedFamily         = appGauge("synced", "1 if every object of the commit is applied and nothing failed or is held.")
+	suspendedFamily      = appGauge("suspended", "1 if the App is suspended.")
+	objectsFamily        = appGauge("objects", "Objects in the commit that the cluster matches.")
+	heldFamily           = appGauge("held_prune_objects", "Objects whose deletion waits for confirmation.")
+	staleImagesFamily    = appGauge("stale_images", "Images of spec.images that stay as they are because they cannot be followed.")
+	lastSuccessFamily    = appGauge("last_success_timestamp_seconds", "When the App was last known to match Git; 0 for never.")
+	lastPollFamily       = appGauge("last_poll_timestamp_seconds", "When a poll of Git last worked; 0 for not since the agent started.")
+	nextPollFamily       = appGauge("next_poll_timestamp_seconds", "When Git is polled next; 0 if no poll is planned.")
+	missedFamily         = appGauge("missed_polls", "Scheduled polls of Git since the last that worked, up to 100.")
+	healthFamily         = appGauge("health", "1 for the state of the App's worst object, and 0 for the others.", "state")
+	driftedFamily        = appGauge("drifted_objects", "Objects that differ from what was applied.")
+	contestedFamily      = appGauge("contested_objects", "Objects whose repair is slowed down because the change keeps coming back.")
+	unwatchedFamily      = appGauge("unwatched_objects", "Objects that no working watch covers.")
+	correctionsFamily    = appCounter("drift_corrections_total", "Drifted objects that were repaired.")
+	lastCorrectionFamily = appGauge("last_drift_correction_timestamp_seconds", "When drift was last repaired; 0 for never.")
+	windowFamily         = appGauge("window_closed", "1 while a window holds a change back.")
+	syncsFamily          = appCounter("syncs_total", "Syncs, by result. A poll that finds nothing new is not a sync.", "result")
 )
 
-// Describe sends nothing, which lets the series come and go with the Apps.
-func (appCollector) Describe(chan<- *prometheus.Desc) {}
-
-func (c appCollector) Collect(out chan<- prometheus.Metric) {
-	for _, app := range c.apps() {
-		s := appSeries{out: out, app: app.Object}
+// gatherApps builds the series of every App.
+func gatherApps(apps []App) []*dto.MetricFamily {
+	slices.SortFunc(apps, func(a, b App) int {
+		return cmp.Or(cmp.Compare(a.Object.Name, b.Object.Name), cmp.Compare(a.Object.Namespace, b.Object.Namespace))
+	})
+	all := newScrape()
+	for _, app := range apps {
+		s := appSeries{series: all.of(app.Object.Namespace, app.Object.Name), app: app.Object}
 		s.status()
-		s.gauge(lastSuccessDesc, unixSeconds(app.LastSuccess))
-		s.gauge(lastPollDesc, unixSeconds(app.LastPoll))
-		s.gauge(nextPollDesc, unixSeconds(app.NextPoll))
-		s.gauge(missedDesc, float64(app.MissedPolls))
+		s.add(lastSuccessFamily, unixSeconds(app.LastSuccess))
+		s.add(lastPollFamily, unixSeconds(app.LastPoll))
+		s.add(nextPollFamily, unixSeconds(app.NextPoll))
+		s.add(missedFamily, float64(app.MissedPolls))
 		s.health()
 		s.release()
 		s.drift(app)
-		s.counter(syncsDesc, app.Counts.Applied, "applied")
-		s.counter(syncsDesc, app.Counts.Skipped, "skipped")
-		s.counter(syncsDesc, app.Counts.Failed, "failed")
+		s.add(syncsFamily, float64(app.Counts.Applied), "applied")
+		s.add(syncsFamily, float64(app.Counts.Failed), "failed")
+		s.add(syncsFamily, float64(app.Counts.Skipped), "skipped")
 	}
+	return slices.Collect(maps.Values(all.families))
 }
 
-// appSeries sends one App's series.
+// appSeries adds one App's series.
 type appSeries struct {
-	out chan<- prometheus.Metric
+	series
 	app *v1alpha1.HawserApp
 }
 
 func (s appSeries) status() {
 	from, status := s.app.Spec.Source, s.app.Status
-	s.gauge(infoDesc, 1, source.Redact(from.URL), from.Ref, from.Path, status.Commit)
-	s.gauge(syncedDesc, boolValue(meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionSynced)))
-	s.gauge(suspendedDesc, boolValue(s.app.Suspended()))
-	s.gauge(windowDesc, boolValue(status.Window != nil))
-	s.gauge(objectsDesc, float64(status.Objects))
+	s.add(infoFamily, 1, status.Commit, from.Path, from.Ref, source.Redact(from.URL))
+	s.add(syncedFamily, boolValue(meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionSynced)))
+	s.add(suspendedFamily, boolValue(s.app.Suspended()))
+	s.add(windowFamily, boolValue(status.Window != nil))
+	s.add(objectsFamily, float64(status.Objects))
 	var held int32
 	if status.HeldPrune != nil {
 		held = status.HeldPrune.Count
 	}
-	s.gauge(heldDesc, float64(held))
-	s.gauge(staleImagesDesc, float64(status.StaleImages))
+	s.add(heldFamily, float64(held))
+	s.add(staleImagesFamily, float64(status.StaleImages))
 }
 
 func (s appSeries) health() {
@@ -111,9 +116,9 @@ func (s appSeries) health() {
 		health = "" // A failure stays, so that its alert does not end with the connection to its cluster.
 	}
 	for _, state := range []v1alpha1.Health{
-		v1alpha1.HealthReady, v1alpha1.HealthUpdating, v1alpha1.HealthDegraded, v1alpha1.HealthUnavailable, v1alpha1.HealthMissing,
+		v1alpha1.HealthDegraded, v1alpha1.HealthMissing, v1alpha1.HealthReady, v1alpha1.HealthUnavailable, v1alpha1.HealthUpdating,
 	} {
-		s.gauge(healthDesc, boolValue(health == state), string(state))
+		s.add(healthFamily, boolValue(health == state), string(state))
 	}
 }
 
@@ -122,27 +127,11 @@ func (s appSeries) drift(app App) {
 	if last := s.app.Status.LastCorrection; last != nil {
 		corrected = last.Time.Time
 	}
-	s.gauge(driftedDesc, float64(s.app.Status.DriftCount))
-	s.gauge(contestedDesc, float64(app.Objects.Contested))
-	s.gauge(unwatchedDesc, float64(app.Objects.Unwatched))
-	s.gauge(lastCorrectionDesc, unixSeconds(corrected))
-	s.counter(correctionsDesc, app.Counts.Corrections)
-}
-
-func (s appSeries) gauge(desc *prometheus.Desc, value float64, labels ...string) {
-	s.send(desc, prometheus.GaugeValue, value, labels)
-}
-
-func (s appSeries) counter(desc *prometheus.Desc, value uint64, labels ...string) {
-	s.send(desc, prometheus.CounterValue, float64(value), labels)
-}
-
-func (s appSeries) send(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels []string) {
-	labels = append([]string{s.app.Namespace, s.app.Name}, labels...)
-	// A label that is not UTF-8 drops this one series, and does not fail the scrape.
-	if metric, err := prometheus.NewConstMetric(desc, kind, value, labels...); err == nil {
-		s.out <- metric
-	}
+	s.add(driftedFamily, float64(s.app.Status.DriftCount))
+	s.add(contestedFamily, float64(app.Objects.Contested))
+	s.add(unwatchedFamily, float64(app.Objects.Unwatched))
+	s.add(lastCorrectionFamily, unixSeconds(corrected))
+	s.add(correctionsFamily, float64(app.Counts.Corrections))
 }
 
 func boolValue(set bool) float64 {

@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 
 	"hawser.dev/hawser/internal/version"
 )
@@ -80,7 +82,6 @@ func (s *Set) ReportLate(count func() int) {
 func New(from Sources) *Set {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		appCollector{apps: from.Apps},
 		watchCollector{count: from.Watches},
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
@@ -108,7 +109,7 @@ func New(from Sources) *Set {
 		splitAudits.WithLabelValues(result) // From zero, so that increase() sees the first.
 	}
 	return &Set{
-		Handler:     promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		Handler:     promhttp.HandlerFor(withApps(registry, from.Apps), promhttp.HandlerOpts{}),
 		Leader:      gauge("hawser_leader", "1 while this replica syncs Apps."),
 		Queued:      gauge("hawser_queue_depth", "Apps that wait for their turn or for a worker."),
 		Running:     gauge("hawser_workers_busy", "Syncs that have a worker."),
@@ -127,6 +128,16 @@ func New(from Sources) *Set {
 		splitAudits:   splitAudits,
 
 		ReceiverFaults: gauge("hawser_receiver_faults", "Faults in the settings of the receivers for all Apps."),
+	}
+}
+
+// withApps adds the Apps' series to those of a registry.
+func withApps(registry prometheus.Gatherer, apps func() []App) prometheus.GathererFunc {
+	return func() ([]*dto.MetricFamily, error) {
+		families, err := registry.Gather()
+		families = append(families, gatherApps(apps())...)
+		slices.SortFunc(families, func(a, b *dto.MetricFamily) int { return strings.Compare(a.GetName(), b.GetName()) })
+		return families, err
 	}
 }
 

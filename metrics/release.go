@@ -11,11 +11,11 @@ import (
 )
 
 var (
-	waitingDesc    = describe("waiting", "1 while a change waits at a gate.")
-	planDesc       = describe("plan_timestamp_seconds", "When the App began to wait for approval; 0 if no plan waits.")
-	haltedDesc     = describe("rollout_halted", "1 while a change that has begun will not end by waiting.")
-	rolledBackDesc = describe("rolled_back", "1 while the App runs an earlier revision, since a newer one failed.")
-	pinnedDesc     = describe("pinned_timestamp_seconds", "When the App was pinned; 0 if it is not.")
+	waitingFamily    = appGauge("waiting", "1 while a change waits at a gate.")
+	planFamily       = appGauge("plan_timestamp_seconds", "When the App began to wait for approval; 0 if no plan waits.")
+	haltedFamily     = appGauge("rollout_halted", "1 while a change that has begun will not end by waiting.")
+	rolledBackFamily = appGauge("rolled_back", "1 while the App runs an earlier revision, since a newer one failed.")
+	pinnedFamily     = appGauge("pinned_timestamp_seconds", "When the App was pinned; 0 if it is not.")
 )
 
 // release reads all from status, so that its series are the same after a restart and on another replica.
@@ -29,11 +29,11 @@ func (s appSeries) release() {
 	if status.PinnedSince != nil && appsource.Of(s.app).Pinned { // A suspended App does not note the end of its pin.
 		pinned = unixSeconds(status.PinnedSince.Time)
 	}
-	s.gauge(waitingDesc, boolValue(why.Action() == reason.Gate))
-	s.gauge(planDesc, planned)
-	s.gauge(haltedDesc, boolValue(rollout.IsHalted(s.app)))
-	s.gauge(rolledBackDesc, boolValue(status.RolledBack != nil || why == reason.RolledBack))
-	s.gauge(pinnedDesc, pinned)
+	s.add(waitingFamily, boolValue(why.Action() == reason.Gate))
+	s.add(planFamily, planned)
+	s.add(haltedFamily, boolValue(rollout.IsHalted(s.app)))
+	s.add(rolledBackFamily, boolValue(status.RolledBack != nil || why == reason.RolledBack))
+	s.add(pinnedFamily, pinned)
 }
 
 func condition(status *v1alpha1.Status, kind string) metav1.Condition {

@@ -1,8 +1,6 @@
 package metrics
 
 import (
-	"net/http"
-	"net/http/httptest"
 	"regexp"
 	"strings"
 	"testing"
@@ -17,11 +15,8 @@ var releaseSeries = regexp.MustCompile(`(?m)^hawser_app_(waiting|rollout_halted|
 
 // scrapeRelease returns the series of a release that are not 0.
 func scrapeRelease(t *testing.T, app *v1alpha1.HawserApp) string {
-	set := New(Sources{Apps: func() []App { return []App{{Object: app}} }, Watches: func() (int, int) { return 0, 0 }})
-	page := httptest.NewRecorder()
-	set.ServeHTTP(page, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil))
 	var found []string
-	for _, match := range releaseSeries.FindAllStringSubmatch(page.Body.String(), -1) {
+	for _, match := range releaseSeries.FindAllStringSubmatch(pageOf(t, App{Object: app}), -1) {
 		found = append(found, match[1]+"="+match[2])
 	}
 	return strings.Join(found, " ")
