@@ -2,6 +2,7 @@ package observe
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -216,5 +217,30 @@ func TestWantedValuesNeverShowASecret(t *testing.T) {
 		if diff := cmp.Diff(c.want, wantedValues(manifest, drift, c.mayHoldSecrets)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
+	}
+}
+
+func TestStatusNamesTheWorstObjects(t *testing.T) {
+	now := time.Now()
+	all := map[apply.Ref]unhealthyObject{}
+	add := func(name string, state health.State, age time.Duration) {
+		ref := apply.Ref{Kind: "Deployment", Name: name}
+		all[ref] = unhealthyObject{Verdict: health.Verdict{State: state}, ref: ref, since: now.Add(-age)}
+	}
+	for name := range strings.FieldsSeq("a b c d e f g h i j k l") {
+		add(name, health.Updating, 0)
+	}
+	add("timed-out", health.Updating, time.Hour)
+	add("missing", health.Missing, 0)
+
+	var names []string
+	for _, u := range worstOf(all, time.Minute, now) {
+		names = append(names, u.ref.Name)
+		if u != all[u.ref] {
+			t.Errorf("%s has become %+v", u.ref, u)
+		}
+	}
+	if got, want := strings.Join(names, " "), "missing timed-out a b c d e f g h"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -2,7 +2,6 @@ package observe
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -43,10 +42,7 @@ func (h *healthTracker) check(ctx context.Context, in Input, state *inventory.St
 	}
 
 	timeout, now := HealthTimeout(in.App), time.Now()
-	worst := slices.SortedFunc(maps.Values(h.unhealthy), func(a, b unhealthyObject) int {
-		return worstFirst(a.afterTimeout(timeout, now), b.afterTimeout(timeout, now))
-	})
-	worst = worst[:min(len(worst), status.MaxUnhealthy)]
+	worst := worstOf(h.unhealthy, timeout, now)
 	h.confirm(ctx, in, worst)
 	podsAnswered := h.pods.explain(in, worst)
 	if !podsAnswered && h.justStarted() {
@@ -100,9 +96,16 @@ func (h *healthTracker) judgeAll(ctx context.Context, in Input, state *inventory
 			continue
 		}
 		verdict := h.judge(ctx, in, o, checks, reads)
-		if verdict.State != health.Ready && !isApp(o.ref, in.App) {
-			unhealthy[o.ref] = unhealthyObject{Verdict: verdict, object: o, since: h.unhealthySince(o, in.Status)}
+		if verdict.State == health.Ready || isApp(o.ref, in.App) {
+			continue
 		}
+		u := unhealthyObject{Verdict: verdict, ref: o.ref, digest: o.entry.Digest, since: h.unhealthySince(o, in.Status)}
+		_, wasRead := reads[o.ref]
+		cameFromWatch := !wasRead && o.Present() && verdict == o.Health
+		if cameFromWatch && in.impersonates() {
+			u.toConfirm = new(ignoringUpdates(o))
+		}
+		unhealthy[o.ref] = u
 	}
 	h.reads = reads
 	h.unhealthy = unhealthy
@@ -165,7 +168,7 @@ func (h *healthTracker) judgeRemovedJob(o observedObject, shown *v1alpha1.Status
 // lastVerdict returns how an object was last found unhealthy, unless its manifest has changed since.
 func (h *healthTracker) lastVerdict(o observedObject) (unhealthyObject, bool) {
 	last, ok := h.unhealthy[o.ref]
-	return last, ok && last.object.entry.Digest == o.entry.Digest
+	return last, ok && last.digest == o.entry.Digest
 }
 
 func (h *healthTracker) unhealthySince(o observedObject, shown *v1alpha1.Status) time.Time {
@@ -192,17 +195,14 @@ func shownUnhealthy(shown *v1alpha1.Status, ref apply.Ref) v1alpha1.Unhealthy {
 func (h *healthTracker) confirm(ctx context.Context, in Input, unhealthy []unhealthyObject) {
 	confirmed := healthResults{}
 	for i, u := range unhealthy {
-		ref := u.object.ref
-		_, wasRead := h.reads[ref]
-		cameFromWatch := !wasRead && u.object.Present() && u.Verdict == u.object.Health
-		if !in.impersonates() || !cameFromWatch {
+		if u.toConfirm == nil {
 			continue
 		}
-		check := in.Checks.For(ref.GroupKind())
-		confirmed[ref] = h.confirmed.reuseOrRead(ctx, in, ignoringUpdates(u.object), check)
-		unhealthy[i].Message = confirmed[ref].Message
-		unhealthy[i].Unquoted = confirmed[ref].Unquoted
-		unhealthy[i].Pods = confirmed[ref].Pods
+		read := h.confirmed.reuseOrRead(ctx, in, *u.toConfirm, in.Checks.For(u.ref.GroupKind()))
+		confirmed[u.ref] = read
+		unhealthy[i].Message = read.Message
+		unhealthy[i].Unquoted = read.Unquoted
+		unhealthy[i].Pods = read.Pods
 	}
 	h.confirmed = confirmed
 }

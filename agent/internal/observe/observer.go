@@ -60,13 +60,16 @@ func (o *Observer) Observe(ctx context.Context, in Input, state *inventory.State
 	o.view.track(in.Watcher, state)
 	requeue.At(o.view.catchUp(state))
 	result := Result{HandedOver: len(offered) > 0 && o.view.allGone(state, offered)}
+	caughtUpWith := o.view.lastWrite
 	result.Drift = o.drift.check(ctx, in, state, requeue)
 
 	state, err := in.Inventory.Load(ctx) // A repair may have replaced it.
 	if err != nil || ctx.Err() != nil {
 		return result
 	}
-	requeue.At(o.view.catchUp(state))
+	if o.view.lastWrite.After(caughtUpWith) {
+		requeue.At(o.view.catchUp(state))
+	}
 	result.Health = o.health.check(ctx, in, state, requeue)
 	return result
 }

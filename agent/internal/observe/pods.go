@@ -23,7 +23,7 @@ func (p *podWatches) explain(in Input, unhealthy []unhealthyObject) (answered bo
 		if u.Pods == "" {
 			continue
 		}
-		selector := podSelector{namespace: u.object.ref.Namespace, labels: u.Pods}
+		selector := podSelector{namespace: u.ref.Namespace, labels: u.Pods}
 		pods := cmp.Or(needed[selector], p.running[selector])
 		if pods == nil {
 			pods = in.Watcher.Pods(in.Client, selector.namespace, selector.labels, p.changed)

@@ -39,7 +39,6 @@ func (o *Observer) Readiness(in Input) func(context.Context, apply.Ref) apply.Re
 func (o *Observer) readiness(ctx context.Context, in Input, object observedObject) apply.Readiness {
 	judged := unhealthyObject{
 		Verdict: in.showable(o.health.judge(ctx, in, object, in.Checks, o.health.reads)),
-		object:  object,
 		since:   o.health.unhealthySince(object, in.Status),
 	}.afterTimeout(HealthTimeout(in.App), time.Now())
 

@@ -3,6 +3,7 @@ package observe
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +11,7 @@ import (
 	"hawser.dev/hawser/agent/internal/live"
 	"hawser.dev/hawser/agent/internal/status"
 	"hawser.dev/hawser/api/v1alpha1"
+	"hawser.dev/hawser/apply"
 	"hawser.dev/hawser/internal/health"
 )
 
@@ -61,8 +63,12 @@ func sourceOfVerdict(o observedObject, check health.Check, missing, impersonatin
 // An unhealthyObject is an object that is not ready.
 type unhealthyObject struct {
 	health.Verdict
-	object observedObject
+	ref apply.Ref
+	// digest is that of the manifest that was judged.
+	digest string
 	since  time.Time
+	// toConfirm is set if the verdict is from a shared watch, which may see more than the App may.
+	toConfirm *observedObject
 }
 
 // HealthTimeout returns an App's health.timeout.
@@ -82,12 +88,27 @@ func (u unhealthyObject) afterTimeout(timeout time.Duration, now time.Time) unhe
 }
 
 func worstFirst(a, b unhealthyObject) int {
-	return cmp.Or(cmp.Compare(b.State, a.State), a.object.ref.Compare(b.object.ref))
+	return cmp.Or(cmp.Compare(b.State, a.State), a.ref.Compare(b.ref))
+}
+
+// worstOf returns as many objects as status shows, by the states that they have after the timeout. It does not sort them all.
+func worstOf(all map[apply.Ref]unhealthyObject, timeout time.Duration, now time.Time) []unhealthyObject {
+	worst := make([]unhealthyObject, 0, status.MaxUnhealthy+1)
+	for _, u := range all {
+		u = u.afterTimeout(timeout, now)
+		place, _ := slices.BinarySearchFunc(worst, u, worstFirst)
+		worst = slices.Insert(worst, place, u)
+		worst = worst[:min(len(worst), status.MaxUnhealthy)]
+	}
+	for i, u := range worst {
+		worst[i] = all[u.ref]
+	}
+	return worst
 }
 
 func (u unhealthyObject) toStatus() v1alpha1.Unhealthy {
 	return v1alpha1.Unhealthy{
-		ObjectRef: v1alpha1.ObjectRef(u.object.ref),
+		ObjectRef: v1alpha1.ObjectRef(u.ref),
 		State:     v1alpha1.Health(u.State.String()),
 		Message:   status.Line(u.Message),
 		Since:     metav1.NewTime(u.since),

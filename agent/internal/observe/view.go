@@ -88,25 +88,26 @@ func (v *view) objects(state *inventory.State) iter.Seq[observedObject] {
 // catchUp gives the watches a moment to see the App's last writes. If any still
 // lags, it returns the time at which that one will be believed as it is.
 func (v *view) catchUp(state *inventory.State) time.Time {
-	for time.Since(v.lastWrite) < catchUpTimeout && v.anyObject(state, observedObject.pending) {
-		time.Sleep(catchUpTimeout / 10)
+	if !v.wroteRecently() {
+		return time.Time{}
 	}
-	if v.wroteRecently() && v.anyObject(state, func(o observedObject) bool { return o.lagging }) {
+	var pending []apply.Ref
+	for o := range v.objects(state) {
+		if o.pending() {
+			pending = append(pending, o.ref)
+		}
+	}
+	for len(pending) > 0 && time.Since(v.lastWrite) < catchUpTimeout {
+		time.Sleep(catchUpTimeout / 10)
+		pending = slices.DeleteFunc(pending, func(ref apply.Ref) bool { return !v.get(ref, state.Entries[ref]).pending() })
+	}
+	if slices.ContainsFunc(pending, func(ref apply.Ref) bool { return v.get(ref, state.Entries[ref]).lagging }) {
 		return v.lagDeadline()
 	}
 	return time.Time{}
 }
 
 func (v *view) lagDeadline() time.Time { return v.lastWrite.Add(lagTimeout) }
-
-func (v *view) anyObject(state *inventory.State, match func(observedObject) bool) bool {
-	for o := range v.objects(state) {
-		if match(o) {
-			return true
-		}
-	}
-	return false
-}
 
 // allGone reports whether the watches show that none of the objects has the App's label any more.
 func (v *view) allGone(state *inventory.State, refs []apply.Ref) bool {
