@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"hawser.dev/hawser/agent/internal/approval"
 	"hawser.dev/hawser/agent/internal/gate"
 	"hawser.dev/hawser/agent/internal/promotion"
@@ -23,9 +25,9 @@ const todaysValuesWarning = "this is an earlier revision, with the values that i
 // An admitter runs the gates that need a render, and records the revision that gets past them.
 type admitter struct {
 	// waiting is the last plan that had to wait, so that a commit which changes nothing costs no dry run.
-	waiting waitingPlan
+	waiting *waitingPlan
 	// queued is the key of a sync that waits for a slot, so that it need not render until one is free.
-	queued schedule.Key
+	queued *schedule.Key
 }
 
 type waitingPlan struct {
@@ -42,7 +44,7 @@ type planKey struct {
 
 // checkQueue fails if the job has found its group full, and it still is.
 func (a *admitter) checkQueue(s scope, job syncJob) error {
-	if a.queued != job.key {
+	if a.queued == nil || *a.queued != job.key {
 		return nil
 	}
 	return s.svc.groups.CheckRoom(s.app.name)
@@ -71,7 +73,7 @@ func (a *admitter) admit(ctx context.Context, s scope, job *syncJob, rendered *e
 	result.Revision = render.Revision.ID
 	result.Chart = render.Chart
 
-	a.queued = schedule.Key{}
+	a.queued = nil
 	start, err := release.App{Object: s.object, Status: s.status.Status(), Inventory: state}.Admit(render, release.Gates{
 		Approve:  func() (approval.Verdict, error) { return a.approve(ctx, s, job, rendered, render, state, result) },
 		TakeSlot: func() error { return a.takeSlot(s, job.key, result) },
@@ -98,8 +100,9 @@ func (a *admitter) approve(
 	key := planKey{
 		objects: render.Fingerprint.Objects, job: render.Job, confirm: job.key.Confirm, resync: job.key.Resync, serial: state.Serial,
 	}
-	plan := a.waiting.plan
-	if key != a.waiting.key || strings.TrimSpace(job.key.Approve) == a.waiting.token { // What is approved is always checked anew.
+	last := ptr.Deref(a.waiting, waitingPlan{})
+	plan := last.plan
+	if key != last.key || strings.TrimSpace(job.key.Approve) == last.token { // What is approved is always checked anew.
 		var failed apply.Result
 		var err error
 		plan, failed, err = job.Plan(ctx, rendered)
@@ -113,9 +116,9 @@ func (a *admitter) approve(
 	proposal := approval.Proposal{Plan: plan, Revision: render.Revision, Untested: isUntested(ctx, s, job, rendered, state)}
 	verdict := approval.Decide(s.object, state.History, proposal)
 	result.Plan = verdict.Plan
-	a.waiting = waitingPlan{}
+	a.waiting = nil
 	if verdict.Plan != nil {
-		a.waiting = waitingPlan{key: key, plan: plan, token: verdict.Plan.Token}
+		a.waiting = &waitingPlan{key: key, plan: plan, token: verdict.Plan.Token}
 	}
 	return verdict, nil
 }
@@ -151,7 +154,7 @@ func isUntested(ctx context.Context, s scope, job *syncJob, rendered *engine.Ren
 func (a *admitter) takeSlot(s scope, key schedule.Key, result *status.SyncResult) (err error) {
 	result.Claim, err = s.svc.groups.Ask(s.object, time.Now())
 	if err != nil {
-		a.queued = key
+		a.queued = &key
 	}
 	return err
 }

@@ -31,9 +31,10 @@ type outsideTracker struct {
 	clusters *outside.Clusters
 	apis     *apiwatch.Listener
 
-	// decoded is a part of record, which every reconcile needs.
-	record  []byte
-	decoded engine.RenderRecord
+	// revision and decoded are the parts of record that every reconcile needs.
+	record   []byte
+	revision string
+	decoded  engine.Outside
 	// staleImages says why images stay at the versions that they have.
 	staleImages []string
 }
@@ -50,10 +51,11 @@ func newOutsideTracker(svc *services, a *app) outsideTracker {
 func (o *outsideTracker) applied(state *inventory.State) engine.Outside {
 	if !bytes.Equal(o.record, state.RenderRecord) {
 		whole := engine.DecodeRecord(state.RenderRecord)
-		o.decoded = engine.RenderRecord{Revision: whole.Revision, Outside: whole.Outside}
+		o.revision = whole.Revision
+		o.decoded = whole.Outside
 	}
 	o.record = state.RenderRecord
-	return o.decoded.Outside
+	return o.decoded
 }
 
 // outsideFacts are what one reconcile knows of the outside.
@@ -72,7 +74,7 @@ func (o *outsideTracker) follow(ctx context.Context, q question, t target, tip *
 	applied := o.applied(q.state)
 	facts := outsideFacts{
 		applied:     engine.VersionsOf(applied.Remotes),
-		last:        engine.LastVersions(q.state, o.decoded),
+		last:        engine.LastVersions(q.state, engine.RenderRecord{Revision: o.revision, Outside: o.decoded}),
 		arrivedAPIs: o.apis.Arrived(t.cluster.apis, applied.MissingAPIs),
 
 		takesProvenImages: promotion.FollowsAnApp(q.object),

@@ -15,6 +15,7 @@ import (
 // It runs for every event that concerns the App, and sends no request if there is nothing to do.
 func (r *reconciler) reconcile(ctx context.Context, object *v1alpha1.HawserApp) (requeue time.Time) {
 	r.begin(ctx, object)
+	defer r.status.DropCopy()
 
 	// A deleted App removes its objects.
 	if object.DeletionTimestamp != nil {

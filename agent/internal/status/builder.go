@@ -9,6 +9,7 @@ package status
 import (
 	"cmp"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -19,8 +20,9 @@ import (
 
 // A Builder holds the status that one App should have, and the Events that are yet to be sent.
 type Builder struct {
-	app    *v1alpha1.HawserApp
-	status v1alpha1.Status
+	app *v1alpha1.HawserApp
+	// status is nil from DropCopy until SetApp.
+	status *v1alpha1.Status
 	events []Event
 	// announced is the health that the last Event told of.
 	announced v1alpha1.Health
@@ -28,7 +30,7 @@ type Builder struct {
 
 // NewBuilder returns a builder that starts from the App's stored status.
 func NewBuilder(app *v1alpha1.HawserApp, owner ownership.Owner) *Builder {
-	b := &Builder{app: app, status: *app.Status.DeepCopy(), announced: app.Status.Health}
+	b := &Builder{app: app, status: app.Status.DeepCopy(), announced: app.Status.Health}
 	b.status.ID = owner.ID()
 	b.status.Instance = owner.Instance
 	return b
@@ -38,18 +40,30 @@ func NewBuilder(app *v1alpha1.HawserApp, owner ownership.Owner) *Builder {
 func (b *Builder) SetAgentNamespace(namespace string) { b.status.AgentNamespace = namespace }
 
 // SetApp names the version of the App that the following results are about.
-func (b *Builder) SetApp(app *v1alpha1.HawserApp) { b.app = app }
+func (b *Builder) SetApp(app *v1alpha1.HawserApp) {
+	if b.status == nil {
+		b.status = b.app.Status.DeepCopy()
+	}
+	b.app = app
+}
+
+// DropCopy frees the builder's status if the App has the same, as it does nearly all the time. The next call has to be SetApp.
+func (b *Builder) DropCopy() {
+	if equality.Semantic.DeepEqual(b.status, &b.app.Status) {
+		b.status = nil
+	}
+}
 
 // Status returns the status so far. The caller must not change it.
-func (b *Builder) Status() *v1alpha1.Status { return &b.status }
+func (b *Builder) Status() *v1alpha1.Status { return b.status }
 
 // Clone returns a builder with a copy of the status, and no Events.
 func (b *Builder) Clone() *Builder {
-	return &Builder{app: b.app, status: *b.status.DeepCopy(), announced: b.announced}
+	return &Builder{app: b.app, status: b.status.DeepCopy(), announced: b.announced}
 }
 
 // ResyncRequested reports whether the App asks for a resync that is not handled yet.
-func (b *Builder) ResyncRequested() bool { return ResyncRequested(b.app, &b.status) }
+func (b *Builder) ResyncRequested() bool { return ResyncRequested(b.app, b.status) }
 
 // MarkObserved says that the App's spec and its resync annotation have been acted on.
 func (b *Builder) MarkObserved() {
@@ -71,7 +85,7 @@ func (b *Builder) MarkUnknown(cause error) {
 
 // ClearObjects drops what status says of objects that are no longer the App's.
 func (b *Builder) ClearObjects() {
-	s := &b.status
+	s := b.status
 	s.Health = ""
 	s.Unhealthy = nil
 	s.UnhealthyCount = 0
@@ -92,7 +106,7 @@ func (b *Builder) TakeEvents() []Event {
 
 func (b *Builder) emit(e Event) { b.events = append(b.events, e) }
 
-func (b *Builder) condition(kind string) metav1.Condition { return conditionOf(&b.status, kind) }
+func (b *Builder) condition(kind string) metav1.Condition { return conditionOf(b.status, kind) }
 
 func (b *Builder) set(kind string, status metav1.ConditionStatus, why, message string) {
 	meta.SetStatusCondition(&b.status.Conditions, metav1.Condition{

@@ -21,7 +21,7 @@ type HealthReport struct {
 
 // SetHealth sets the App's health and its Healthy condition.
 func (b *Builder) SetHealth(report HealthReport) {
-	s := &b.status
+	s := b.status
 	s.Unhealthy = report.Worst
 	s.UnhealthyCount = int32(report.Count)
 	if report.Count == 0 {

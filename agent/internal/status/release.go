@@ -21,7 +21,7 @@ type Release struct {
 func microNow() metav1.MicroTime { return metav1.NewMicroTime(time.Now().Truncate(time.Microsecond)) }
 
 // Release returns the part of the status that tells of a release.
-func (b *Builder) Release() Release { return Release{status: &b.status, app: b.app} }
+func (b *Builder) Release() Release { return Release{status: b.status, app: b.app} }
 
 // noteRollout starts a rollout when a sync sets about other objects than those that are applied.
 func (r Release) noteRollout(result SyncResult) {

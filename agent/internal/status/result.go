@@ -3,6 +3,8 @@ package status
 import (
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"hawser.dev/hawser/api/v1alpha1"
 	"hawser.dev/hawser/apply"
 	"hawser.dev/hawser/internal/engine"
@@ -54,15 +56,18 @@ func (r SyncResult) Waits() bool { return reason.Of(r.Err).Waits() }
 
 // PartialCounts adds up the parts of a sync that ends whenever it has to wait, so that it is reported once and whole.
 type PartialCounts struct {
-	sum SyncResult
+	sum *SyncResult // nil unless a sync is under way
 }
+
+func (p *PartialCounts) soFar() SyncResult { return ptr.Deref(p.sum, SyncResult{}) }
 
 // Add returns the result with the counts of the earlier parts added, and keeps the sums if there are more parts to come.
 func (p *PartialCounts) Add(r SyncResult) SyncResult {
-	r.earlier = p.sum.Changes()
-	r.Created += p.sum.Created
-	r.Updated += p.sum.Updated
-	r.Deleted += p.sum.Deleted
+	sum := p.soFar()
+	r.earlier = sum.Changes()
+	r.Created += sum.Created
+	r.Updated += sum.Updated
+	r.Deleted += sum.Deleted
 	switch {
 	case !r.Waits():
 		*p = PartialCounts{}
@@ -81,7 +86,7 @@ func (p *PartialCounts) Interrupt(r SyncResult) {
 
 // keep leaves out all that is large.
 func (p *PartialCounts) keep(r SyncResult) {
-	p.sum = SyncResult{
+	p.sum = &SyncResult{
 		Result: apply.Result{Digest: r.Digest, Created: r.Created, Updated: r.Updated, Deleted: r.Deleted},
 		Commit: r.Commit, Author: r.Author, Subject: r.Subject, Revision: r.Revision, Chart: r.Chart, Images: r.Images,
 	}
@@ -89,12 +94,12 @@ func (p *PartialCounts) keep(r SyncResult) {
 
 // Abandon returns what the parts so far have done, and forgets them, unless a result is of the same change. With nil, none is.
 func (p *PartialCounts) Abandon(next *SyncResult) (abandoned SyncResult) {
-	if next != nil && (next.Digest == p.sum.Digest || next.Revision == p.sum.Revision) {
+	sum := p.soFar()
+	if next != nil && (next.Digest == sum.Digest || next.Revision == sum.Revision) {
 		return SyncResult{}
 	}
-	abandoned = p.sum
 	*p = PartialCounts{}
-	return abandoned
+	return sum
 }
 
 // The results of a stage.

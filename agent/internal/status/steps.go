@@ -18,7 +18,7 @@ const (
 type Steps struct{ status *v1alpha1.Status }
 
 // Steps returns that part of the status.
-func (b *Builder) Steps() Steps { return Steps{status: &b.status} }
+func (b *Builder) Steps() Steps { return Steps{status: b.status} }
 
 // Record shows the steps of a sync that has ended. It must run while status still has the commit and the digest of the sync before.
 func (p Steps) Record(result SyncResult) {

@@ -34,7 +34,7 @@ func (b *Builder) Summarize() {
 	if b.status.ObservedGeneration != b.app.Generation {
 		return
 	}
-	sum := summarize(&b.status)
+	sum := summarize(b.status)
 	if b.app.Suspended() && b.app.DeletionTimestamp == nil {
 		sum = whileSuspended(sum, b.app)
 		if b.condition(v1alpha1.ConditionReady).Reason != reasonSuspended {

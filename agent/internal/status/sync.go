@@ -29,7 +29,7 @@ const (
 
 // RecordSync takes in the end of a sync. The state is the inventory's afterwards, or nil if that was not read.
 func (b *Builder) RecordSync(result SyncResult, state *inventory.State) {
-	s := &b.status
+	s := b.status
 	onlyGitIsDown := result.Commit == "" && reason.Of(result.Err).IsGitOutage() && s.ObservedGeneration == b.app.Generation
 	s.Completed = result.Err == nil || (s.Completed && onlyGitIsDown)
 	b.MarkObserved()
@@ -103,7 +103,7 @@ func (b *Builder) setPlan(result SyncResult) {
 
 // noteAnnotations says which values of the App's annotations a sync has gone by.
 func (b *Builder) noteAnnotations() {
-	s, annotations := &b.status, b.app.Annotations
+	s, annotations := b.status, b.app.Annotations
 	s.LastHandledPin = Line(annotations[v1alpha1.PinAnnotation])
 	s.LastHandledForce = Line(annotations[v1alpha1.ForceAnnotation])
 	s.LastHandledConfirm = Line(annotations[v1alpha1.ConfirmPruneAnnotation])
@@ -117,7 +117,7 @@ func (b *Builder) noteAnnotations() {
 
 // setApplied says that all of a sync's objects are in the cluster.
 func (b *Builder) setApplied(result SyncResult, state *inventory.State) {
-	s := &b.status
+	s := b.status
 	if !result.Stays || result.Revision != s.Revision { // Otherwise the App may match a later commit than its revision's.
 		s.Commit = result.Commit
 		s.ShortCommit = revision.ShortCommit(result.Commit)

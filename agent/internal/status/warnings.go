@@ -28,7 +28,7 @@ type Warnings struct {
 }
 
 // Warnings returns the part of the builder that deals with them.
-func (b *Builder) Warnings() Warnings { return Warnings{status: &b.status, emit: b.emit} }
+func (b *Builder) Warnings() Warnings { return Warnings{status: b.status, emit: b.emit} }
 
 // setOfSync replaces the warnings of the last sync.
 func (w Warnings) setOfSync(warnings []string) {
