@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -113,13 +114,8 @@ func generatedName(prefix, attemptID string) string {
 
 // identify gives each object its identity, its digest and its entry in the inventory.
 func (r *resolver) identify(ctx context.Context, objects []Object) ([]*item, error) {
-	upgrade := r.upgrade || r.journal.view().Done.Number > 0
-	items := make([]*item, len(objects))
-	errs := make([]error, len(objects))
-	for i, object := range objects {
-		items[i], errs[i] = parse(object, upgrade)
-	}
-	if err := errors.Join(errs...); err != nil {
+	items, err := parseAll(objects, r.upgrade || r.journal.view().Done.Number > 0)
+	if err != nil {
 		return nil, err
 	}
 	defined := definitions(items)
@@ -137,6 +133,23 @@ func (r *resolver) identify(ctx context.Context, objects []Object) ([]*item, err
 		it.before = r.journal.entry(it.ref)
 	}
 	return items, nil
+}
+
+// parseAll uses every CPU, since this is much of the work when one object of thousands has changed.
+func parseAll(objects []Object, upgrade bool) ([]*item, error) {
+	const batchSize = 1000
+	items := make([]*item, len(objects))
+	errs := make([]error, len(objects))
+	var batches sync.WaitGroup
+	for start := 0; start < len(objects); start += batchSize {
+		batches.Go(func() {
+			for i := start; i < min(start+batchSize, len(objects)); i++ {
+				items[i], errs[i] = parse(objects[i], upgrade)
+			}
+		})
+	}
+	batches.Wait()
+	return items, errors.Join(errs...)
 }
 
 // isNamespaced asks the CRDs among the objects, then the cluster, and last the inventory.
