@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,7 +63,10 @@ func FullMessage(err error) string {
 const quotedName = `["'][\w.:@/-]{0,300}["']`
 
 // safePhrases match what the API server says in its own words, with nothing in it but names and numbers of its own.
-var safePhrases = regexp.MustCompile(strings.Join([]string{
+// They are compiled when first needed, since that takes a megabyte, also in each render process.
+var safePhrases = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.Join(safePatterns, "|")) })
+
+var safePatterns = []string{
 	`admission webhook ` + quotedName + ` (denied the request|does not support dry run)`,
 	`failed calling webhook ` + quotedName,
 	`ValidatingAdmissionPolicy ` + quotedName + ` with binding ` + quotedName + ` denied request`,
@@ -86,7 +90,7 @@ var safePhrases = regexp.MustCompile(strings.Join([]string{
 	`must be greater than (or equal to )?(0|zero)\b`,
 	`quantities must match the regular expression`,
 	`does not match template .labels.`,
-}, "|"))
+}
 
 var (
 	// schemaFault matches a line in which server-side apply says that a field does not fit the kind's schema.
@@ -112,7 +116,7 @@ func withoutQuotes(status metav1.Status) string {
 	}
 	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
 	if len(parts) == 0 {
-		parts = safePhrases.FindAllString(status.Message, maxFaults)
+		parts = safePhrases().FindAllString(status.Message, maxFaults)
 	}
 	if len(parts) == 1 && parts[0] == status.Message {
 		return status.Message
@@ -140,6 +144,6 @@ var causeTypes = map[metav1.CauseType]string{
 }
 
 func describeCause(cause metav1.StatusCause) string {
-	parts := append([]string{cause.Field, causeTypes[cause.Type]}, safePhrases.FindAllString(cause.Message, 1)...)
+	parts := append([]string{cause.Field, causeTypes[cause.Type]}, safePhrases().FindAllString(cause.Message, 1)...)
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" || part == "<nil>" }), ": ")
 }

@@ -30,7 +30,7 @@ const (
 	memoryInterval  = 10 * time.Millisecond
 	// ballast is never touched, so it takes no memory and counts against no limit. It
 	// keeps the collector, which goes by the heap's size, from running all the time in a small one.
-	ballast = 8 << 20
+	ballast = 5 << 20
 )
 
 type server struct {

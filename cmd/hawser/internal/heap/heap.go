@@ -7,6 +7,7 @@ package heap
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -16,7 +17,7 @@ import (
 
 const (
 	sampleInterval = 5 * time.Second
-	// fullReserve is the live size up to which the heap may double, as is Go's default. A larger one grows by as much, or by half.
+	// fullReserve is the live size up to which the heap may double, as is Go's default. A larger one grows by as much, or by a quarter.
 	fullReserve = 64 << 20
 	// An agent is idle if it allocates less than idleAllocation between two samples, plus a hundredth of what is live.
 	idleAllocation = 2 << 20
@@ -45,7 +46,7 @@ func takeSample() sample {
 
 // growth returns by how many percent the heap may grow before it is collected.
 func (s sample) growth() int {
-	return int(min(100, max(50, 100*fullReserve/max(s.live, 1))))
+	return int(min(100, max(25, 100*fullReserve/max(s.live, 1))))
 }
 
 // A trimmer decides when to give memory back: once after each spell of work.
@@ -74,6 +75,7 @@ func Govern(ctx context.Context) {
 			debug.SetGCPercent(growth)
 		}
 		if trim.isDue(now) {
+			runtime.GC() // What a sync.Pool holds outlives one collection.
 			debug.FreeOSMemory()
 		}
 	}

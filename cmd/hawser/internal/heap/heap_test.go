@@ -8,7 +8,7 @@ import (
 const mebibyte = 1 << 20
 
 func TestHowMuchAHeapMayGrow(t *testing.T) {
-	for live, want := range map[uint64]int{0: 100, 10: 100, 64: 100, 80: 80, 128: 50, 4000: 50} {
+	for live, want := range map[uint64]int{0: 100, 10: 100, 64: 100, 80: 80, 128: 50, 4000: 25} {
 		if got := (sample{live: live * mebibyte}).growth(); got != want {
 			t.Errorf("with %d MiB live: %d%%, want %d%%", live, got, want)
 		}
