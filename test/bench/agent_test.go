@@ -23,7 +23,6 @@ var binary = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	cmd := exec.CommandContext(context.Background(), "go", "build", "-race=false", "-buildvcs=false", "-o", path, root+"/cmd/hawser")
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // As in the image.
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build hawser: %w\n%s", err, out)
 	}
