@@ -92,7 +92,7 @@ func newServices(o Options) (*services, error) {
 		apps:        newAppIndex(o.Shard),
 		handovers:   handover.NewCoordinator(o.trusts),
 	}
-	svc.promotions = promotion.NewIndex(svc.apps.enqueueWithTree)
+	svc.promotions = promotion.NewIndex(svc.apps.enqueue, svc.apps.enqueueWithTree)
 	svc.groups = promotion.NewGroups(svc.apps.enqueue)
 	scrape := scraper{svc}
 	svc.metrics = metrics.New(metrics.Sources{Apps: scrape.apps, Watches: scrape.watches})

@@ -20,7 +20,8 @@ import (
 type cluster map[string]string
 
 func (c cluster) apps(t *testing.T) Apps {
-	index, all := NewIndex(func(types.NamespacedName) {}), map[types.NamespacedName]*v1alpha1.HawserApp{}
+	ignore := func(types.NamespacedName) {}
+	index, all := NewIndex(ignore, ignore), map[types.NamespacedName]*v1alpha1.HawserApp{}
 	for name, text := range c {
 		all[named(name)] = appOf(t, name, text)
 		index.Update(named(name), all[named(name)])

@@ -16,7 +16,7 @@ import (
 
 // An Index knows which Apps are promoted after which. Every replica has one, of all Apps. It is safe for concurrent use.
 type Index struct {
-	enqueue func(types.NamespacedName)
+	enqueue, soaksChanged func(types.NamespacedName)
 
 	mu         sync.Mutex
 	namespaces map[string]*namespaceIndex
@@ -43,9 +43,13 @@ type following struct {
 	after      []v1alpha1.Upstream
 }
 
-// NewIndex returns an empty index. It calls enqueue, which must not block, for each App that a change concerns.
-func NewIndex(enqueue func(types.NamespacedName)) *Index {
-	return &Index{enqueue: enqueue, namespaces: map[string]*namespaceIndex{}, follows: map[types.NamespacedName]following{}}
+// NewIndex returns an empty index. It calls enqueue for each App whose upstream has changed,
+// and soaksChanged for each that may have other soaks to measure. Neither may block.
+func NewIndex(enqueue, soaksChanged func(types.NamespacedName)) *Index {
+	return &Index{
+		enqueue: enqueue, soaksChanged: soaksChanged,
+		namespaces: map[string]*namespaceIndex{}, follows: map[types.NamespacedName]following{},
+	}
 }
 
 // Update takes in a version of an App, or nil if it is gone.
@@ -57,23 +61,26 @@ func (x *Index) Update(name types.NamespacedName, app *v1alpha1.HawserApp) {
 	x.setLabels(name, app)
 	x.enqueueFollowers(name)
 	if slices.ContainsFunc(x.referencesTo(name), func(r *reference) bool { return !slices.Contains(selectedBy, r) }) {
-		x.enqueue(name) // It has another soak to measure.
+		x.soaksChanged(name)
 	}
 
 	was := x.follows[name]
 	if app != nil && was.uid == app.UID && was.generation == app.Generation {
 		return
 	}
-	if app != nil && SoakOf(app) > 0 && gate.GitHostOf(app) != nil {
-		x.enqueue(name) // Its own soak may be new.
-	}
 	delete(x.follows, name)
 	for _, entry := range was.after {
 		x.unfollow(name, entry)
 	}
+	if app == nil || app.Spec.Promotion == nil {
+		return
+	}
+	x.follows[name] = following{uid: app.UID, generation: app.Generation, after: after(app)}
 	for _, entry := range after(app) {
-		x.follows[name] = following{uid: app.UID, generation: app.Generation, after: after(app)}
 		x.follow(name, entry, SoakOf(app))
+	}
+	if SoakOf(app) > 0 && gate.GitHostOf(app) != nil {
+		x.soaksChanged(name) // Its own soak may be new.
 	}
 }
 
@@ -161,11 +168,11 @@ func (x *Index) unfollow(follower types.NamespacedName, entry v1alpha1.Upstream)
 
 func (x *Index) enqueueUpstreams(namespace string, r *reference) {
 	if r.name != "" {
-		x.enqueue(types.NamespacedName{Namespace: namespace, Name: r.name})
+		x.soaksChanged(types.NamespacedName{Namespace: namespace, Name: r.name})
 		return
 	}
 	for _, name := range x.matching(namespace, r.matchLabels) {
-		x.enqueue(name)
+		x.soaksChanged(name)
 	}
 }
 

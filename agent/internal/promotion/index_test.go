@@ -16,7 +16,8 @@ func TestWhomAChangeConcerns(t *testing.T) {
 	}
 	byName, byLabel := "{name: a}", "{matchLabels: {stage: canary}}"
 	var enqueued []string
-	index := NewIndex(func(name types.NamespacedName) { enqueued = append(enqueued, name.Name) })
+	enqueue := func(name types.NamespacedName) { enqueued = append(enqueued, name.Name) }
+	index := NewIndex(enqueue, enqueue)
 	a := appOf(t, "a", "")
 	for i, c := range []struct {
 		what, name, text string
@@ -52,8 +53,26 @@ func TestWhomAChangeConcerns(t *testing.T) {
 	equal(t, "what the index still holds", 0, len(index.namespaces)+len(index.follows))
 }
 
+func TestAWriteOfStatusChangesNoSoaks(t *testing.T) {
+	var changed []string
+	index := NewIndex(func(types.NamespacedName) {}, func(name types.NamespacedName) { changed = append(changed, name.Name) })
+	update := func() {
+		staging := appOf(t, "staging", "spec: {promotion: {soak: 1h}, notify: [{type: Gitea}]}")
+		production := appOf(t, "production", "spec: {promotion: {after: [{name: staging}]}}")
+		staging.Generation = 1
+		production.Generation = 1
+		index.Update(named("staging"), staging)
+		index.Update(named("production"), production)
+	}
+	update()
+	equal(t, "new soaks: its own, and its follower's", []string{"staging", "staging"}, changed)
+	changed = nil
+	update()
+	equal(t, "new soaks with the same specs", nil, changed)
+}
+
 func TestAnAppMeasuresItsOwnSoakOnlyForAGitHost(t *testing.T) {
-	index := NewIndex(nil)
+	index := NewIndex(nil, nil)
 	for spec, want := range map[string]string{
 		"promotion: {soak: 1h}, notify: [{type: Slack}, {type: Gitea}]": "[1h0m0s]",
 		"promotion: {soak: 1h}, notify: [{type: Slack}]":                "[]",

@@ -121,11 +121,12 @@ func newSimulation(stagingPolicy v1alpha1.FailurePolicy) *simulation {
 	s.staging = s.newAgent("staging", nil, v1alpha1.Spec{OnFailure: stagingPolicy})
 	careful := v1alpha1.Spec{OnFailure: v1alpha1.FailureRollback, Approval: &v1alpha1.Approval{}}
 	s.production = s.newAgent("production", s.staging.model, careful)
-	s.index = promotion.NewIndex(func(name types.NamespacedName) {
+	enqueue := func(name types.NamespacedName) {
 		if a := s.agent(name); a != nil {
 			a.enqueued = true
 		}
-	})
+	}
+	s.index = promotion.NewIndex(enqueue, enqueue)
 	s.promoteAfter("staging")
 	return s
 }
