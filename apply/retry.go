@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -17,7 +18,17 @@ type retrier struct {
 	journal *journal
 	// refused is nil in a dry run whose caller wants to hear of every object.
 	refused *inventory.Refused
+	// nothingLeft is nil unless a sync has told of its objects.
+	nothingLeft func() bool
 }
+
+// noteSet takes all the objects of a sync.
+func (r *retrier) noteSet(items []*item) {
+	r.nothingLeft = sync.OnceValue(func() bool { return len(absentFrom(items, r.journal.view())) == 0 })
+}
+
+// mayGoPastCollisions is false if no object has left the set, since only such a one is ever deleted to make room.
+func (r *retrier) mayGoPastCollisions() bool { return r.nothingLeft == nil || !r.nothingLeft() }
 
 // A checkFunc dry-runs one object.
 type checkFunc func(*item) error
@@ -30,7 +41,7 @@ func (r *retrier) refusedFirst(ctx context.Context, items []*item, check checkFu
 	}
 	refusedBefore := r.refused.In(r.journal.currentRevision().Digest)
 	suspects := withNeeds(filter(items, func(it *item) bool { return refusedBefore.Has(it.ref) }))
-	checks := &checkLog{check: check, results: map[*item]error{}}
+	checks := &checkLog{check: check, mayGoPastCollisions: r.mayGoPastCollisions, results: map[*item]error{}}
 	defer checks.noteIn(r.refused)
 
 	if len(suspects) > 0 {
@@ -41,7 +52,7 @@ func (r *retrier) refusedFirst(ctx context.Context, items []*item, check checkFu
 			return checks.once(it)
 		})
 		if slices.ContainsFunc(suspects.UnsortedList(), checks.isRefused) || ctx.Err() != nil {
-			return err
+			return cmp.Or(err, context.Cause(ctx))
 		}
 	}
 	return pass(checks.once)
@@ -61,7 +72,8 @@ func withNeeds(items []*item) sets.Set[*item] {
 
 // A checkLog holds how each dry run has ended.
 type checkLog struct {
-	check checkFunc
+	check               checkFunc
+	mayGoPastCollisions func() bool
 
 	mu      sync.Mutex // for as long as checks run
 	results map[*item]error
@@ -81,8 +93,10 @@ func (l *checkLog) once(it *item) error {
 	return err
 }
 
-// isRefused is false of a collision. A run goes past one if nothing else is wrong, so it has to know of all the rest.
-func (l *checkLog) isRefused(it *item) bool { return l.results[it] != nil && it.collision == nil }
+// isRefused is false of a collision that the run may go past. It does so if nothing else is wrong, so it has to know of all the rest.
+func (l *checkLog) isRefused(it *item) bool {
+	return l.results[it] != nil && (it.collision == nil || !l.mayGoPastCollisions())
+}
 
 func (l *checkLog) noteIn(refused *inventory.Refused) {
 	for it := range l.results {

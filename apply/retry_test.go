@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -13,18 +14,28 @@ func TestWhatARetryDryRuns(t *testing.T) {
 	// A try says what the server answers for the object "pod", which needs "namespace".
 	type try struct{ answer, dryRuns string }
 	const all = "namespace pod other"
-	for name, tries := range map[string][]try{
-		"still refused":                 {{refused, all}, {refused, "namespace pod"}, {refused, "namespace pod"}},
-		"no longer refused":             {{refused, all}, {"", all}, {"", all}},
-		"a collision":                   {{collides, all}, {collides, all}},
-		"refused, and then it collides": {{refused, all}, {collides, all}, {collides, all}},
+	const few = "namespace pod"
+	for name, c := range map[string]struct {
+		oneHasLeft bool
+		tries      []try
+	}{
+		"still refused":                 {true, []try{{refused, all}, {refused, few}, {refused, few}}},
+		"no longer refused":             {true, []try{{refused, all}, {"", all}, {"", all}}},
+		"a collision":                   {true, []try{{collides, all}, {collides, all}}},
+		"refused, and then it collides": {true, []try{{refused, all}, {collides, all}, {collides, all}}},
+		"a collision with a stranger":   {false, []try{{collides, all}, {collides, few}, {"", all}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := &retrier{journal: &journal{revision: &inventory.Revision{}}, refused: &inventory.Refused{}}
-			for i, try := range tries {
+			state := &inventory.State{}
+			if c.oneHasLeft {
+				state.Entries = map[Ref]inventory.Entry{{Name: "old"}: {}}
+			}
+			r := &retrier{journal: &journal{state: state, revision: &inventory.Revision{}}, refused: &inventory.Refused{}}
+			for i, try := range c.tries {
 				namespace, pod, other := &item{ref: Ref{Name: "namespace"}}, &item{ref: Ref{Name: "pod"}}, &item{ref: Ref{Name: "other"}}
 				pod.needs = []*item{namespace}
 				items := []*item{namespace, pod, other}
+				r.noteSet(items)
 				var dryRuns []string
 				check := func(it *item) error {
 					dryRuns = append(dryRuns, it.ref.Name)
@@ -50,5 +61,23 @@ func TestWhatARetryDryRuns(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestARetryThatIsCancelledAfterItsSuspectsDoesNotPass(t *testing.T) {
+	r := &retrier{journal: &journal{revision: &inventory.Revision{}}, refused: &inventory.Refused{}}
+	suspect := &item{ref: Ref{Name: "suspect"}}
+	r.refused.In("")
+	r.refused.Set(suspect.ref, true)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+
+	err := r.refusedFirst(ctx, []*item{suspect}, func(*item) error { return nil }, func(check checkFunc) error {
+		defer cancel()
+		return check(suspect)
+	})
+
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }
