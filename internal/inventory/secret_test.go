@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"reflect"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	typed "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 
 	"hawser.dev/hawser/internal/inventory"
 	"hawser.dev/hawser/internal/kube"
@@ -28,6 +31,32 @@ type fixture struct {
 	client    *kube.Client
 	secrets   typed.SecretInterface
 	namespace string
+	requests  *requestLog
+}
+
+// A requestLog holds the methods of the inventory's requests.
+type requestLog struct {
+	next    http.RoundTripper
+	methods []string
+	// before, if set, is called with each request.
+	before func(*http.Request)
+}
+
+func (l *requestLog) RoundTrip(request *http.Request) (*http.Response, error) {
+	l.methods = append(l.methods, request.Method)
+	if l.before != nil {
+		l.before(request)
+	}
+	return l.next.RoundTrip(request)
+}
+
+func connect(t *testing.T, cluster *controlplane.Cluster) (*kube.Client, *requestLog) {
+	log, config := &requestLog{}, rest.CopyConfig(cluster.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		log.next = next
+		return log
+	})
+	return must(kube.Connect(config))(t), log
 }
 
 var owner = ownership.Owner{Instance: "default", Namespace: "team", Name: "shop"}
@@ -35,15 +64,17 @@ var owner = ownership.Owner{Instance: "default", Namespace: "team", Name: "shop"
 func TestSecrets(t *testing.T) {
 	cluster := must(controlplane.Start(t.Context(), controlplane.Options{}))(t)
 	t.Cleanup(cluster.Stop)
-	client, core := must(kube.Connect(cluster.Config))(t), must(typed.NewForConfig(cluster.Config))(t)
+	core := must(typed.NewForConfig(cluster.Config))(t)
 	for name, test := range map[string]func(fixture){
 		"large": storesALargeInventoryInChunks, "stale": refusesAStaleWriter,
 		"incomplete": replacesAnIncompleteInventory, "newer": refusesANewerVersion, "base": keepsItsBaseThroughSmallChanges,
+		"names": neverReusesTheNameOfABase, "overtaken": readsAgainIfAWriterOvertakesIt,
 	} {
 		t.Run(name, func(t *testing.T) {
 			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 			must(core.Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{}))(t)
-			test(fixture{T: t, client: client, secrets: core.Secrets(name), namespace: name})
+			client, requests := connect(t, cluster)
+			test(fixture{T: t, client: client, requests: requests, secrets: core.Secrets(name), namespace: name})
 		})
 	}
 }
@@ -142,6 +173,7 @@ func keepsItsBaseThroughSmallChanges(s fixture) {
 
 	// One writer changes, removes and adds entries, and then takes a removal back.
 	inv := s.newInventory()
+	must(inv.Load(s.Context()))(s)
 	removed := kube.Ref{Kind: "ConfigMap", Namespace: "shop", Name: "cm-100"}
 	for _, change := range []func(){
 		func() { maps.Copy(all, entries(10, "second")) },
@@ -150,8 +182,12 @@ func keepsItsBaseThroughSmallChanges(s fixture) {
 		func() { all[removed] = entries(size, "first")[removed] },
 	} {
 		change()
+		s.requests.methods = nil
 		if err := s.trySave(inv, all); err != nil {
 			s.Fatal(err)
+		}
+		if got := strings.Join(s.requests.methods, " "); got != "GET PUT" {
+			s.Errorf("a small change cost %s, want a list of the chunks and a write of the head", got)
 		}
 		s.wantEntries(all)
 	}
@@ -169,6 +205,28 @@ func keepsItsBaseThroughSmallChanges(s fixture) {
 	maps.Copy(all, entries(size/2, "third"))
 	s.save(all)
 	wantBase("a large change", false)
+}
+
+func neverReusesTheNameOfABase(s fixture) {
+	s.save(entries(6000, "first"))
+	first := s.chunks()[0].Name
+	s.save(entries(6000, "second"))
+	s.save(entries(6000, "first"))
+	if s.chunks()[0].Name == first {
+		s.Error("a late deletion of the first base would delete this one")
+	}
+}
+
+func readsAgainIfAWriterOvertakesIt(s fixture) {
+	s.save(entries(6000, "first"))
+	chunk, second := s.chunks()[0].Name, entries(6000, "second")
+	s.requests.before = func(request *http.Request) {
+		if strings.HasSuffix(request.URL.Path, chunk) {
+			s.requests.before = nil
+			s.save(second)
+		}
+	}
+	s.wantEntries(second)
 }
 
 func refusesAStaleWriter(s fixture) {

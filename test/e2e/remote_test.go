@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,6 +45,7 @@ func TestARemoteCluster(t *testing.T) {
 		"sync, drift, health, prune and deletion":    remoteFixture.checkLifecycle,
 		"a ServiceAccount is impersonated there":     remoteFixture.checkImpersonation,
 		"credentials for one namespace do":           remoteFixture.checkNarrowCredentials,
+		"an idle App sends it nothing":               remoteFixture.checkIdle,
 		"an outage":                                  remoteFixture.checkOutage,
 		"another cluster needs confirmation":         remoteFixture.checkChange,
 		"another cluster keeps its generated values": remoteFixture.checkChangeWithGeneratedValues,
@@ -127,6 +129,27 @@ func (e remoteFixture) checkNarrowCredentials() {
 	app.waitSynced(e.head)
 	e.patchRemote(person, "cm-0", `{"data": {"value": "edited"}}`)
 	e.waitRemoteValue("cm-0", "1")
+}
+
+func (e remoteFixture) checkIdle() {
+	p, kubeconfig := e.remoteProxy()
+	var requests atomic.Int32
+	p.add(func(r *http.Request) bool {
+		if !r.URL.Query().Has("watch") {
+			requests.Add(1)
+		}
+		return false
+	}, nil)
+	e.create(secret("edge", map[string]string{"value": kubeconfig}))
+	e.commit(numbered(2))
+	app := e.app("app", onRemoteCluster)
+	app.waitSettled(e.head)
+	equal(e.t, "whether the sync went through the proxy", true, requests.Swap(0) > 0)
+
+	app.waitSettled(e.commit(files{"README.md": "Words.\n"}))
+	e.waitPolls(2)
+	equal(e.t, "requests for a README, and idle polls", 0, requests.Load())
+	app.delete()
 }
 
 func (e remoteFixture) checkOutage() {
