@@ -68,7 +68,7 @@ var (
 
 // gatherApps builds the series of every App.
 func gatherApps(apps []App) []*dto.MetricFamily {
-	slices.SortFunc(apps, func(a, b App) int {
+	apps = slices.SortedFunc(slices.Values(apps), func(a, b App) int {
 		return cmp.Or(cmp.Compare(a.Object.Name, b.Object.Name), cmp.Compare(a.Object.Namespace, b.Object.Namespace))
 	})
 	all := newScrape()
