@@ -1,13 +1,11 @@
 package agent
 
 import (
-	"encoding/json"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"hawser.dev/hawser/agent/internal/backlog"
@@ -171,34 +169,4 @@ func timeoutOf(object *v1alpha1.HawserApp) time.Duration {
 		return timeout.Duration
 	}
 	return defaultSyncTimeout
-}
-
-// decodeApp never fails, so that one odd App cannot break the watch of all.
-// The schema lets through a few values that Go cannot read, such as an odd time in status.
-func decodeApp(data []byte) *v1alpha1.HawserApp {
-	object := new(v1alpha1.HawserApp)
-	if json.Unmarshal(data, object) != nil {
-		object = decodeReadableParts(data)
-	}
-	object.TypeMeta = metav1.TypeMeta{}
-	object.ManagedFields = nil
-	delete(object.Annotations, "kubectl.kubernetes.io/last-applied-configuration")
-	return object.DeepCopy() // The decoder's slices have room to spare, and thousands of Apps are kept.
-}
-
-func decodeReadableParts(data []byte) *v1alpha1.HawserApp {
-	var parts struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Spec     json.RawMessage   `json:"spec"`
-		Status   json.RawMessage   `json:"status"`
-	}
-	_ = json.Unmarshal(data, &parts)
-	object := &v1alpha1.HawserApp{ObjectMeta: parts.Metadata}
-	if json.Unmarshal(parts.Spec, &object.Spec) != nil {
-		object.Spec = v1alpha1.Spec{DeletionPolicy: v1alpha1.DeletionPolicyOrphan}
-	}
-	if json.Unmarshal(parts.Status, &object.Status) != nil {
-		object.Status = v1alpha1.Status{}
-	}
-	return object
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"strconv"
 	"sync"
+	"unique"
 
 	"hawser.dev/hawser/internal/kube"
 	"hawser.dev/hawser/internal/reason"
@@ -123,6 +124,9 @@ func decompress(data []byte) (document, error) {
 	for _, r := range doc.Objects {
 		if r.Kind == "" || r.Name == "" {
 			return document{}, errors.New("an entry has no kind or no name")
+		}
+		for _, common := range []*string{&r.Group, &r.Kind, &r.Namespace} {
+			*common = unique.Make(*common).Value() // All entries share one copy.
 		}
 		doc.Entries[r.Ref] = r.Entry
 	}

@@ -138,9 +138,9 @@ func (v *View) Get(ref kube.Ref) Lookup {
 		return Lookup{}
 	}
 	lookup := Lookup{WatchState: watch.state, Version: watch.version, Err: watch.err}
-	object := watch.objects[types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}]
-	if object.appID == v.id {
-		lookup.ObjectState = object.ObjectState
+	object, found := watch.objects[types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}]
+	if found && object.appID == v.id {
+		lookup.ObjectState = object.state()
 	}
 	return lookup
 }

@@ -31,10 +31,23 @@ const (
 // restartBackoff paces the attempts of a watch that the server refuses.
 var restartBackoff = backoff.Policy{First: 250 * time.Millisecond, Max: 2 * time.Minute}
 
-// A cachedObject is all that a watch keeps of an object.
+// A cachedObject is all that a watch keeps of an object. It is an [ObjectState] in half the memory, since most verdicts are the same.
 type cachedObject struct {
-	ObjectState
-	appID string // the value of the App label
+	inventory.Baseline
+	terminating, healthUnknown bool
+	health                     unique.Handle[health.Verdict]
+	appID                      string // the value of the App label
+}
+
+func cached(state ObjectState, appID string) cachedObject {
+	return cachedObject{
+		Baseline: state.Baseline, terminating: state.Terminating, healthUnknown: state.HealthUnknown,
+		health: unique.Make(state.Health), appID: appID,
+	}
+}
+
+func (o cachedObject) state() ObjectState {
+	return ObjectState{Baseline: o.Baseline, Terminating: o.terminating, HealthUnknown: o.healthUnknown, Health: o.health.Value()}
 }
 
 // A namedObject is an object on its way from the server into the cache.
@@ -46,7 +59,7 @@ type namedObject struct {
 // Footprint implements [kube.Sized].
 func (o namedObject) Footprint() (types.NamespacedName, int) {
 	identity := len(o.name.Namespace) + len(o.name.Name) + len(o.UID) + len(o.ResourceVersion) + len(o.appID)
-	return o.name, entrySize + identity + o.Health.Size()
+	return o.name, entrySize + identity + o.health.Value().Size()
 }
 
 // A watch caches the objects in one scope that have an App label. It is a kube.Store.
@@ -135,7 +148,7 @@ func (w *watch) Transform(data []byte) (namedObject, error) {
 		state.Health = health.Judge(w.resource.GroupVersionKind, data, checks)
 	}
 	state.HealthUnknown = state.Health.Rule != checks.For(w.kind).Key() || (hasExpression && !judged)
-	return namedObject{name: name, cachedObject: cachedObject{ObjectState: state, appID: appID}}, nil
+	return namedObject{name: name, cachedObject: cached(state, appID)}, nil
 }
 
 func (w *watch) refOf(name types.NamespacedName) kube.Ref {
@@ -182,11 +195,11 @@ func (w *watch) Change(object namedObject, deleted bool) {
 func (w *watch) remove(object namedObject) {
 	_, size := object.Footprint()
 	hasRoom := w.tombstones < maxTombstones && size <= maxTombstoneSize
-	if !strings.HasPrefix(object.Health.Message, health.JobFailed) || !hasRoom {
+	if !strings.HasPrefix(object.health.Value().Message, health.JobFailed) || !hasRoom {
 		delete(w.objects, object.name)
 		return
 	}
-	tombstone := cachedObject{ObjectState: ObjectState{Health: object.Health}, appID: object.appID}
+	tombstone := cachedObject{health: object.health, appID: object.appID}
 	w.objects[object.name] = tombstone
 	w.tombstones++
 	time.AfterFunc(tombstoneTTL, func() {
@@ -202,9 +215,9 @@ func (w *watch) remove(object namedObject) {
 // matters reports whether an update may change an App's drift or health. One to a ready Deployment's status does not.
 func (w *watch) matters(was, now cachedObject) bool {
 	return was.appID != now.appID ||
-		was.Health != now.Health ||
-		was.Terminating != now.Terminating ||
-		now.HealthUnknown ||
+		was.health != now.health ||
+		was.terminating != now.terminating ||
+		now.healthUnknown ||
 		!was.Unchanged(w.kind, now.Baseline)
 }
 

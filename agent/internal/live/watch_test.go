@@ -249,8 +249,8 @@ func TestAnExpressionRunsOnlyForAnObjectInAnInventory(t *testing.T) {
 		w := f.clusterWide(deploymentRef)
 		evaluated := func(patch string) bool {
 			object := transform(t, w, objectJSON(t, waits, patch))
-			equal(t, "whether the health of "+patch+" is unknown", !object.Health.Custom, object.HealthUnknown)
-			return object.Health.Custom
+			equal(t, "whether the health of "+patch+" is unknown", !object.state().Health.Custom, object.state().HealthUnknown)
+			return object.state().Health.Custom
 		}
 
 		equal(t, "the App's own", true, evaluated("{}"))

@@ -2,6 +2,7 @@ package poll
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -23,6 +24,8 @@ type remotePoller struct {
 	wakeup     chan struct{}
 	cachedRefs cachedRefs
 	observe    func(operation string, took time.Duration, err error)
+	// due is reused by each poll. Otherwise thousands of idle Apps would fill the heap with garbage.
+	due []*Subscription
 
 	// The poller's mutex guards the rest.
 	subscriptions map[*Subscription]bool
@@ -64,6 +67,7 @@ func (r *remotePoller) run(ctx context.Context) {
 		due, next := r.takeDue(began)
 		if len(due) > 0 {
 			r.poll(ctx, began, due)
+			clear(due) // It must not keep a subscription that ends.
 			time.Sleep(time.Duration(len(due)) * delayPerSubscription)
 			continue
 		}
@@ -82,6 +86,7 @@ func (r *remotePoller) takeDue(now time.Time) (due []*Subscription, next time.Ti
 	defer r.poller.mu.Unlock()
 	next = now.Add(time.Hour)
 	var eager []*Subscription
+	due = r.due[:0]
 	for s := range r.subscriptions {
 		dueAt := s.dueAt()
 		if !dueAt.After(now) {
@@ -101,21 +106,20 @@ func (r *remotePoller) takeDue(now time.Time) (due []*Subscription, next time.Ti
 		s.pollRequested = false
 		r.lastPollBegan = now
 	}
+	r.due = due
 	return due, next
 }
 
 // poll resolves and fetches each selector once, and gives the result to the subscriptions that have it.
 func (r *remotePoller) poll(ctx context.Context, began time.Time, due []*Subscription) {
 	var timeout time.Duration
-	bySelector := map[source.Selector][]*Subscription{}
 	for _, s := range due {
 		timeout = max(timeout, s.request.Timeout)
-		bySelector[s.request.Selector] = append(bySelector[s.request.Selector], s)
 	}
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var shared listing
-	for _, group := range bySelector {
+	for _, group := range bySelector(due) {
 		revision, err := r.resolve(limited, group[0], &shared)
 		if err == nil {
 			err = r.fetch(limited, group[0], revision)
@@ -125,6 +129,17 @@ func (r *remotePoller) poll(ctx context.Context, began time.Time, due []*Subscri
 		}
 		r.deliver(group, began, revision, reason.GitUnreachable.Default(err))
 	}
+}
+
+func bySelector(all []*Subscription) [][]*Subscription {
+	if !slices.ContainsFunc(all, func(s *Subscription) bool { return s.request.Selector != all[0].request.Selector }) {
+		return [][]*Subscription{all}
+	}
+	groups := map[source.Selector][]*Subscription{}
+	for _, s := range all {
+		groups[s.request.Selector] = append(groups[s.request.Selector], s)
+	}
+	return slices.Collect(maps.Values(groups))
 }
 
 // A listing is the outcome of asking the remote for its refs. In the zero one, it has not been asked.
