@@ -8,6 +8,8 @@ package backlog
 import (
 	"container/list"
 	"context"
+	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,6 +22,8 @@ const promptTime = 30 * time.Second
 // A Backlog is shared by all Apps. It is safe for concurrent use.
 type Backlog struct {
 	rate float64
+	// grew is signalled when an App has become late.
+	grew chan struct{}
 
 	mu sync.Mutex
 	// unexamined holds, for each repository that has a goroutine examining them, the Apps that have a new commit.
@@ -30,7 +34,7 @@ type Backlog struct {
 
 // New returns a backlog that lets out rate Apps a second. With zero, no App is ever late.
 func New(rate float64) *Backlog {
-	return &Backlog{rate: rate, unexamined: map[string][]*Member{}}
+	return &Backlog{rate: rate, grew: make(chan struct{}, 1), unexamined: map[string][]*Member{}}
 }
 
 // IsFor reports whether a repository with so many Apps is large enough for them to be late.
@@ -40,11 +44,23 @@ func (b *Backlog) IsFor(apps int) bool {
 
 // Run lets the late Apps out until ctx ends. The rate is shared among the replicas.
 func (b *Backlog) Run(ctx context.Context, replicas func() int) {
-	for b.rate > 0 && backoff.Sleep(ctx, time.Duration(float64(max(1, replicas()))/b.rate*float64(time.Second))) {
+	for b.awaitLate(ctx) && backoff.Sleep(ctx, time.Duration(float64(max(1, replicas()))/b.rate*float64(time.Second))) {
 		if m := b.takeLate(); m != nil {
 			m.enqueue()
 		}
 	}
+}
+
+// awaitLate keeps an idle agent asleep. It returns false if ctx ends first.
+func (b *Backlog) awaitLate(ctx context.Context) bool {
+	for b.Len() == 0 {
+		select {
+		case <-b.grew:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
 }
 
 func (b *Backlog) takeLate() *Member {
@@ -70,9 +86,15 @@ func (b *Backlog) Len() int {
 // own goroutine, so a slow one holds up no other.
 func (b *Backlog) examine(repository string) {
 	for members := b.takeUnexamined(repository); len(members) > 0; members = b.takeUnexamined(repository) {
-		for _, m := range members {
-			m.examine()
+		var parts sync.WaitGroup // The App that a commit touches may be the last, so every CPU helps.
+		for part := range slices.Chunk(members, 1+len(members)/runtime.GOMAXPROCS(0)) {
+			parts.Go(func() {
+				for _, m := range part {
+					m.examine()
+				}
+			})
 		}
+		parts.Wait()
 	}
 }
 
@@ -81,6 +103,9 @@ func (b *Backlog) takeUnexamined(repository string) []*Member {
 	defer b.mu.Unlock()
 	members := b.unexamined[repository]
 	b.unexamined[repository] = nil
+	for _, m := range members {
+		m.isUnexamined = false
+	}
 	if len(members) == 0 {
 		delete(b.unexamined, repository)
 	}

@@ -152,3 +152,16 @@ func TestOnlyLargeRepositoriesAreLate(t *testing.T) {
 	equal(t, "200, 450 and 451 Apps, and with no rate", []bool{false, false, true, false},
 		[]bool{New(15).IsFor(200), New(15).IsFor(450), New(15).IsFor(451), New(0).IsFor(10000)})
 }
+
+func TestAnEmptyBacklogDoesNotWakeUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+		defer stop()
+		turns := 0
+		New(15).Run(ctx, func() int {
+			turns++
+			return 1
+		})
+		equal(t, "turns in a minute", 0, turns)
+	})
+}

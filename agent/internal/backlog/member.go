@@ -28,6 +28,8 @@ type Member struct {
 	rest   *Rest         // nil unless the App rests
 	place  *list.Element // nil unless it is late
 	passed []*schedule.Head
+	// isUnexamined keeps it from being listed twice, and so from being examined by two goroutines at once.
+	isUnexamined bool
 }
 
 // Join returns a member that does not rest yet. It calls enqueue to have the App reconciled.
@@ -68,6 +70,10 @@ func (m *Member) Polled() {
 		m.enqueue()
 		return
 	}
+	if m.isUnexamined {
+		return
+	}
+	m.isUnexamined = true
 	repository := m.rest.Repository
 	waiting, isExamining := b.unexamined[repository]
 	b.unexamined[repository] = append(waiting, m)
@@ -109,5 +115,9 @@ func (m *Member) examine() {
 	m.passed = append(m.passed, head)
 	if m.place == nil {
 		m.place = b.late.PushBack(m)
+	}
+	select {
+	case b.grew <- struct{}{}:
+	default:
 	}
 }
