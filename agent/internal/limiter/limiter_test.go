@@ -60,6 +60,12 @@ func TestLowPriorityWritesWaitForEverySyncAndThenGoAFewAtATime(t *testing.T) {
 		endFirst()
 		wantCount(t, "writes during one sync", admitted, 0)
 		endSecond()
+		time.Sleep(syncGap / 2)
+		endThird := throttle.SyncStarted()
+		time.Sleep(syncGap)
+		wantCount(t, "writes between two syncs", admitted, 0)
+		endThird()
+		time.Sleep(syncGap)
 		wantCount(t, "writes afterwards", admitted, maxLowPriorityWrites)
 	})
 }
@@ -98,6 +104,7 @@ func TestACancelledWriteGivesItsPlaceBack(t *testing.T) {
 			t.Error("it was let in")
 		}
 		endSync()
+		time.Sleep(syncGap)
 		wantCount(t, "later writes", lowPriorityWriters(t, throttle, 100), maxLowPriorityWrites)
 	})
 }

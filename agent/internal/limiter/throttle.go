@@ -11,6 +11,9 @@ import (
 const (
 	// MaxYield is the longest that a sync makes low-priority writes wait, and the longest that a write keeps its place.
 	MaxYield = 3 * time.Second
+	// syncGap is how long a sync still counts after its end. The Apps of one commit begin theirs one
+	// after the other, and the one that it touches may be the last: no write should slip in before that.
+	syncGap = 10 * time.Millisecond
 	// maxLowPriorityWrites is how many of them are under way at once, and so the most that a sync finds in its way.
 	maxLowPriorityWrites = 8
 	// maxWrites bounds all writes to Apps. When Git fails, or an agent finds thousands of
@@ -46,7 +49,7 @@ func (t *StatusThrottle) AcquireWrite(ctx context.Context) (release func(), err 
 	return acquireFor(ctx, t.writes, MaxYield)
 }
 
-// SyncStarted makes low-priority writes wait, until the function that it returns is called or MaxYield has passed.
+// SyncStarted makes low-priority writes wait, until just after the function that it returns is called, or MaxYield has passed.
 func (t *StatusThrottle) SyncStarted() (ended func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -54,7 +57,8 @@ func (t *StatusThrottle) SyncStarted() (ended func()) {
 	if t.syncs == 1 {
 		t.idle = make(chan struct{})
 	}
-	return onceWithin(MaxYield, t.syncEnded)
+	end := onceWithin(MaxYield, t.syncEnded)
+	return func() { time.AfterFunc(syncGap, end) }
 }
 
 func (t *StatusThrottle) syncEnded() {
