@@ -27,7 +27,6 @@ func TestWatchesAreFewAndABrokenOneMeansUnknown(t *testing.T) {
 	pods.waitHits(t, 1)
 	f.setPod("web:1", running)
 	a.waitHealth("Ready")
-	pods.waitAbandoned(t)
 	equal(t, "watches of ConfigMaps and of Deployments", [2]int32{1, 1}, [2]int32{configMaps.hits.Load(), deployments.hits.Load()})
 	contains(t, "selector", configMaps.last.Load().URL.Query().Get("labelSelector"), appLabel)
 	contains(t, "what is asked of ConfigMaps", configMaps.last.Load().Header.Get("Accept"), "PartialObjectMetadata")
@@ -52,6 +51,7 @@ func TestWatchesAreFewAndABrokenOneMeansUnknown(t *testing.T) {
 	b.waitClean()
 	b.waitMetric(0, "hawser_app_unwatched_objects")
 
+	pods.waitAbandoned(t)
 	a.delete()
 	deployments.waitAbandoned(t)
 }

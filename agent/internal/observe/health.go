@@ -66,8 +66,9 @@ func (h *healthTracker) check(ctx context.Context, in Input, state *inventory.St
 // justStarted is true after a restart, for as long as the App has neither reported nor written anything.
 func (h *healthTracker) justStarted() bool { return !h.reported && h.view.lastWrite.IsZero() }
 
-// lookAgain asks for a reconcile when a result expires, or an object has been updating for too long.
+// lookAgain asks for a reconcile when a result or a watch of Pods expires, or an object has been updating for too long.
 func (h *healthTracker) lookAgain(in Input, requeue *schedule.Requeue) {
+	h.pods.lookAgain(requeue)
 	for _, results := range []healthResults{h.reads, h.confirmed} {
 		for _, result := range results {
 			requeue.At(result.expires)

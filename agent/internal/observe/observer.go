@@ -95,6 +95,6 @@ func (o *Observer) NoteWrite() { o.view.lastWrite = time.Now() }
 // Stop ends the App's watches, and forgets all that it has found. The observer can be used again.
 func (o *Observer) Stop() {
 	o.view.watches.Close()
-	o.health.pods.keepOnly(nil)
+	o.health.pods.stop()
 	*o = *New(o.options)
 }
