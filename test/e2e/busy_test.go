@@ -84,6 +84,21 @@ func TestAnInvalidCommitIsRetriedByItsBadObjectAloneAndKeepsItsBackoff(t *testin
 	a.waitSynced(f.commit(files{"bad.yaml": removed}))
 }
 
+func TestACollisionWithAStrangerIsRetriedByItsObjectAlone(t *testing.T) {
+	f := parallel(t)
+	const service = "{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {type: NodePort, ports: [{port: 80, nodePort: %s}]}}"
+	f.create(fmt.Sprintf(service, "stranger", "0"))
+	port := f.kubectl("get", "service", "stranger", "-o", "jsonpath={.spec.ports[0].nodePort}")
+	f.commit(numbered(1).with(files{"web.yaml": fmt.Sprintf(service, "web", port)}))
+	traffic := f.record()
+	a := f.app("app", "")
+	a.waitMetricAtLeast(3, "hawser_app_syncs_total", `result="failed"`)
+
+	contains(t, "the failure", a.status().synced().Message, "already allocated")
+	requests := traffic.describe(func(r request) bool { return r.Namespace == f.namespace && r.Name == "cm-0" && r.DryRun })
+	equal(t, "dry runs of a good object in three tries", 1, len(requests))
+}
+
 func TestAnAppOfALargeRepositoryRecordsAnUnrelatedCommitWhenItIsAsked(t *testing.T) {
 	f := serial(t)
 	f.startAgent("--record-rate", "0.001") // No App's turn comes within the test.

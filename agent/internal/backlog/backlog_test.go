@@ -165,3 +165,24 @@ func TestAnEmptyBacklogDoesNotWakeUp(t *testing.T) {
 		equal(t, "turns in a minute", 0, turns)
 	})
 }
+
+func TestAnAppThatIsPolledTwiceMeanwhileIsExaminedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, proceed := New(1), make(chan struct{})
+		slow, other := b.Join(func() {}), b.Join(func() {})
+		slow.Rest(Rest{Untouched: func() *schedule.Head {
+			<-proceed
+			return nil
+		}})
+		other.Rest(Rest{Untouched: func() *schedule.Head { return &schedule.Head{} }})
+		slow.Polled()
+		synctest.Wait()
+
+		other.Polled()
+		other.Polled()
+		close(proceed)
+		synctest.Wait()
+
+		equal(t, "commits that it has passed over", 1, len(other.Wake()))
+	})
+}

@@ -70,6 +70,18 @@ func TestLowPriorityWritesWaitForEverySyncAndThenGoAFewAtATime(t *testing.T) {
 	})
 }
 
+func TestASteadyStreamOfShortSyncsHoldsWritesUpOnlyAtFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		throttle := NewStatusThrottle()
+		throttle.SyncStarted()()
+		admitted := lowPriorityWriters(t, throttle, 1)
+		for began := time.Now(); time.Since(began) < 2*burstTime; time.Sleep(syncGap / 2) {
+			throttle.SyncStarted()()
+		}
+		wantCount(t, "writes", admitted, 1)
+	})
+}
+
 func TestASlowSyncStopsHoldingWritesUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		throttle := NewStatusThrottle()

@@ -14,6 +14,8 @@ const (
 	// syncGap is how long a sync still counts after its end. The Apps of one commit begin theirs one
 	// after the other, and the one that it touches may be the last: no write should slip in before that.
 	syncGap = 10 * time.Millisecond
+	// burstTime is for how long syncs have that gap, after as long without any. A steady stream of them would hold up every write.
+	burstTime = 200 * time.Millisecond
 	// maxLowPriorityWrites is how many of them are under way at once, and so the most that a sync finds in its way.
 	maxLowPriorityWrites = 8
 	// maxWrites bounds all writes to Apps. When Git fails, or an agent finds thousands of
@@ -31,6 +33,8 @@ type StatusThrottle struct {
 	mu    sync.Mutex
 	syncs int           // under way
 	idle  chan struct{} // closed while there are none
+
+	lastStart, burstStart time.Time
 }
 
 // NewStatusThrottle returns a throttle with nothing under way.
@@ -58,7 +62,19 @@ func (t *StatusThrottle) SyncStarted() (ended func()) {
 		t.idle = make(chan struct{})
 	}
 	end := onceWithin(MaxYield, t.syncEnded)
-	return func() { time.AfterFunc(syncGap, end) }
+	if t.joinsBurst(time.Now()) {
+		return func() { time.AfterFunc(syncGap, end) }
+	}
+	return end
+}
+
+// joinsBurst notes the start of a sync. The mutex is held.
+func (t *StatusThrottle) joinsBurst(now time.Time) bool {
+	if now.Sub(t.lastStart) >= burstTime {
+		t.burstStart = now
+	}
+	t.lastStart = now
+	return now.Sub(t.burstStart) < burstTime
 }
 
 func (t *StatusThrottle) syncEnded() {
