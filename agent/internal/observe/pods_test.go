@@ -9,7 +9,8 @@ import (
 )
 
 func watchesOf(count int) (p *podWatches, stopped *int) {
-	p, stopped = &podWatches{running: map[podSelector]*podWatch{}}, new(int)
+	p = &podWatches{running: map[podSelector]*podWatch{}}
+	stopped = new(int)
 	for i := range count {
 		p.running[podSelector{labels: fmt.Sprint(i)}] = &podWatch{Pods: &live.Pods{Stop: func() { *stopped++ }}}
 	}
