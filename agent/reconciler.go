@@ -92,7 +92,7 @@ func newReconciler(svc *services, a *app, object *v1alpha1.HawserApp) *reconcile
 		chooser:    chooser{checks: checks.NewTracker(a.enqueue)},
 		splitAudit: splitAuditor{svc: svc, app: a},
 		heads:      schedule.HeadsFromStatus(object),
-		status:     status.NewBuilder(object, a.owner),
+		status:     status.NewBuilder(object, a.owner, svc.Namespace),
 		publisher:  &publisher{svc: svc, app: a, uid: object.UID, notifier: notifier},
 		notifier:   notifier,
 		events:     events,
@@ -104,7 +104,6 @@ func newReconciler(svc *services, a *app, object *v1alpha1.HawserApp) *reconcile
 			a.requestRetry()
 		})
 	}
-	r.status.SetAgentNamespace(svc.Namespace)
 	a.stats.reset(&object.Status)
 	return r
 }

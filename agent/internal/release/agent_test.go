@@ -74,7 +74,7 @@ func (a *agent) suffers(m mishap) bool {
 }
 
 func (a *agent) restart() {
-	a.memory = memory{status: status.NewBuilder(a.object, ownership.Owner{}), rejected: map[string]bool{}}
+	a.memory = memory{status: status.NewBuilder(a.object, ownership.Owner{}, ""), rejected: map[string]bool{}}
 	a.requeue = schedule.NewRequeue(time.Now())
 	a.state.History = throughJSON(a.state.History)
 	a.enqueued = true

@@ -20,7 +20,7 @@ type prover struct {
 
 func newProver() *prover {
 	app := &v1alpha1.HawserApp{Status: v1alpha1.Status{Digest: "own", Health: v1alpha1.HealthReady}}
-	return &prover{status: status.NewBuilder(app, ownership.Owner{}), now: time.Unix(0, 0)}
+	return &prover{status: status.NewBuilder(app, ownership.Owner{}, ""), now: time.Unix(0, 0)}
 }
 
 // look lets a whole soak pass, and then follows the App's health at a commit.

@@ -28,16 +28,14 @@ type Builder struct {
 	announced v1alpha1.Health
 }
 
-// NewBuilder returns a builder that starts from the App's stored status.
-func NewBuilder(app *v1alpha1.HawserApp, owner ownership.Owner) *Builder {
+// NewBuilder returns a builder that starts from the App's stored status. Readers find the agent's heartbeat in agentNamespace.
+func NewBuilder(app *v1alpha1.HawserApp, owner ownership.Owner, agentNamespace string) *Builder {
 	b := &Builder{app: app, status: app.Status.DeepCopy(), announced: app.Status.Health}
 	b.status.ID = owner.ID()
 	b.status.Instance = owner.Instance
+	b.status.AgentNamespace = agentNamespace
 	return b
 }
-
-// SetAgentNamespace says where readers find the agent's heartbeat.
-func (b *Builder) SetAgentNamespace(namespace string) { b.status.AgentNamespace = namespace }
 
 // SetApp names the version of the App that the following results are about.
 func (b *Builder) SetApp(app *v1alpha1.HawserApp) {

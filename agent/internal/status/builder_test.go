@@ -8,8 +8,7 @@ import (
 )
 
 func TestABuilderDropsOnlyWhatTheAppHas(t *testing.T) {
-	b := NewBuilder(&v1alpha1.HawserApp{}, ownership.Owner{Name: "web"})
-	b.SetAgentNamespace("unwritten")
+	b := NewBuilder(&v1alpha1.HawserApp{}, ownership.Owner{Name: "web"}, "unwritten")
 	b.DropCopy()
 	b.SetApp(&v1alpha1.HawserApp{})
 	if got := b.Status().AgentNamespace; got != "unwritten" {
@@ -27,8 +26,8 @@ func TestABuilderDropsOnlyWhatTheAppHas(t *testing.T) {
 	if got := b.Status().AgentNamespace; got != "unwritten" {
 		t.Errorf("after another's write to the App, it has %q", got)
 	}
-	b.SetAgentNamespace("next")
-	if written.Status.AgentNamespace != "unwritten" {
+	b.SetWindow(&v1alpha1.ClosedWindow{})
+	if written.Status.Window != nil {
 		t.Error("it has changed the cached App")
 	}
 }

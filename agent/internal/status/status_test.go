@@ -29,7 +29,7 @@ type step func(*Builder)
 
 func build(steps ...step) *Builder {
 	app := &v1alpha1.HawserApp{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "shop", Generation: 1}}
-	b := NewBuilder(app, ownership.Owner{Instance: "default", Namespace: "ns", Name: "shop"})
+	b := NewBuilder(app, ownership.Owner{Instance: "default", Namespace: "ns", Name: "shop"}, "")
 	for _, do := range steps {
 		do(b)
 		b.AnnounceHealth()
