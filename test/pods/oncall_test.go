@@ -23,8 +23,9 @@ func TestTheCommandLineLeadsToTheLogThatExplainsAFailure(t *testing.T) {
 		parent := newApp(t, "parent", files{"child.yaml": child.manifest("")})
 		parent.waitUnhealthy("HawserApp", child.name, "CrashLoopBackOff")
 
-		status := hawserSays(t, cluster.Kubeconfig, []string{"status", parent.fullName()}, `no database \x1b[2J`)
-		contains(t, "status", status, "the cause is in App "+child.fullName(), "hawser rollback "+child.name, "exited with code 3")
+		// If the container restarts while status reads its log, that is the log of another run, whose exit code is not known.
+		status := hawserSays(t, cluster.Kubeconfig, []string{"status", parent.fullName()}, `no database \x1b[2J`, "exited with code 3")
+		contains(t, "status", status, "the cause is in App "+child.fullName(), "hawser rollback "+child.name)
 		if strings.Contains(status, "hawser rollback "+parent.name) {
 			t.Errorf("status advises to roll back the parent:\n%s", status)
 		}
