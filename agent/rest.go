@@ -18,7 +18,7 @@ import (
 // examineTimeout bounds the opening of a commit that a poll has just put in the cache.
 const examineTimeout = time.Second
 
-// A rester lets an App of a large repository pass over the commits that do not touch it. See package backlog.
+// A rester keeps an App of a large repository out of the way at the commits that do not touch it. See package backlog.
 type rester struct{ scope }
 
 // passedCommits says that an App whose status is at one commit has passed over all up to another.
@@ -59,7 +59,9 @@ func (r rester) restIfIdle(job syncJob) {
 	state, shown := r.inventory.Peek(), r.status.Status()
 	isIdle := state != nil && state.Settled && state.Hold == nil && status.IsSynced(shown) && shown.Commit == job.Commit
 	followsFiles := job.decision.Why == release.Newest && job.isAtTip() && len(job.Versions) == 0 && job.doubt == ""
-	if !isIdle || !followsFiles || !shown.RecordsLate || !r.isLarge() || !pollsGitAtStart(r.object) {
+	mayBeLate := shown.RecordsLate && r.isLarge()
+	isCrowded := mayBeLate || r.svc.apps.countSharing(r.app) > backlog.Crowd
+	if !isIdle || !followsFiles || !isCrowded || !pollsGitAtStart(r.object) {
 		return
 	}
 	svc, a, record, signers := r.svc, r.app, state.RenderRecord, job.signers
@@ -71,6 +73,7 @@ func (r rester) restIfIdle(job syncJob) {
 			}
 			return untouchedHead(svc.leaderCtx, a, record, signers)
 		},
+		MayBeLate: mayBeLate,
 	})
 }
 

@@ -8,10 +8,11 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/workqueue"
 
 	"hawser.dev/hawser/internal/inventory"
 	"hawser.dev/hawser/internal/kube"
@@ -140,15 +141,8 @@ func parseAll(objects []Object, upgrade bool) ([]*item, error) {
 	const batchSize = 1000
 	items := make([]*item, len(objects))
 	errs := make([]error, len(objects))
-	var batches sync.WaitGroup
-	for start := 0; start < len(objects); start += batchSize {
-		batches.Go(func() {
-			for i := start; i < min(start+batchSize, len(objects)); i++ {
-				items[i], errs[i] = parse(objects[i], upgrade)
-			}
-		})
-	}
-	batches.Wait()
+	parseOne := func(i int) { items[i], errs[i] = parse(objects[i], upgrade) }
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(objects), parseOne, workqueue.WithChunkSize(batchSize))
 	return items, errors.Join(errs...)
 }
 

@@ -3,21 +3,29 @@
 // A commit to a large repository concerns few of its Apps, but each of the others has to say in its status that it has the
 // commit too. Such an App is not reconciled when the commit arrives. It joins a backlog, which lets out a few Apps each
 // second. By then it may have passed over many commits, and one write records the last.
+// In a smaller repository it is reconciled for each commit, but the Apps that the commit touches have a head start.
 package backlog
 
 import (
 	"container/list"
 	"context"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
+
+	"k8s.io/client-go/util/workqueue"
 
 	"hawser.dev/hawser/internal/backoff"
 )
 
-// promptTime is how long the Apps of a repository may take, at the backlog's rate, for them all to record each commit at once instead.
-const promptTime = 30 * time.Second
+const (
+	// promptTime is how long the Apps of a repository may take, at the backlog's rate, for them all to record each commit instead.
+	promptTime = 30 * time.Second
+	// Crowd is how many Apps a repository may have, for them not to be in each other's way at a commit.
+	Crowd = 20
+	// headStart is about the time that a small App's sync takes.
+	headStart = 100 * time.Millisecond
+)
 
 // A Backlog is shared by all Apps. It is safe for concurrent use.
 type Backlog struct {
@@ -86,15 +94,8 @@ func (b *Backlog) Len() int {
 // own goroutine, so a slow one holds up no other.
 func (b *Backlog) examine(repository string) {
 	for members := b.takeUnexamined(repository); len(members) > 0; members = b.takeUnexamined(repository) {
-		var parts sync.WaitGroup // The App that a commit touches may be the last, so every CPU helps.
-		for part := range slices.Chunk(members, 1+len(members)/runtime.GOMAXPROCS(0)) {
-			parts.Go(func() {
-				for _, m := range part {
-					m.examine()
-				}
-			})
-		}
-		parts.Wait()
+		// The App that a commit touches may be the last, so every CPU helps.
+		workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(members), func(i int) { members[i].examine() })
 	}
 }
 

@@ -36,7 +36,7 @@ func newRepository(b *Backlog, apps int) *repository {
 }
 
 func (r *repository) rest(i int) {
-	r.members[i].Rest(Rest{Untouched: func() *schedule.Head {
+	r.members[i].Rest(Rest{MayBeLate: true, Untouched: func() *schedule.Head {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if r.touched == i {
@@ -132,6 +132,27 @@ func TestALateAppIsHurriedAndLearnsWhatItHasPassedOver(t *testing.T) {
 	})
 }
 
+func TestInASmallerRepositoryTheTouchedAppHasAHeadStartAndNoneIsLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, enqueued := New(1), make(chan string, 2)
+		untouched := b.Join(func() { enqueued <- "untouched" })
+		untouched.Rest(Rest{Untouched: func() *schedule.Head { return &schedule.Head{} }})
+		touched := b.Join(func() { enqueued <- "touched" })
+		touched.Rest(Rest{Untouched: func() *schedule.Head { return nil }})
+		began := time.Now()
+
+		untouched.Polled()
+		touched.Polled()
+
+		equal(t, "the first App", "touched", <-enqueued)
+		equal(t, "its wait", 0, time.Since(began))
+		equal(t, "the second App", "untouched", <-enqueued)
+		equal(t, "its wait", headStart, time.Since(began))
+		equal(t, "Apps that are late", 0, b.Len())
+		equal(t, "passed commits", 0, len(untouched.Wake()))
+	})
+}
+
 func TestAnAnswerFromBeforeAReconcileIsNotBelieved(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		enqueued := 0
@@ -174,7 +195,7 @@ func TestAnAppThatIsPolledTwiceMeanwhileIsExaminedOnce(t *testing.T) {
 			<-proceed
 			return nil
 		}})
-		other.Rest(Rest{Untouched: func() *schedule.Head { return &schedule.Head{} }})
+		other.Rest(Rest{MayBeLate: true, Untouched: func() *schedule.Head { return &schedule.Head{} }})
 		slow.Polled()
 		synctest.Wait()
 

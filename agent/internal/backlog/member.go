@@ -3,6 +3,7 @@ package backlog
 import (
 	"container/list"
 	"slices"
+	"time"
 
 	"hawser.dev/hawser/agent/internal/schedule"
 )
@@ -10,13 +11,15 @@ import (
 // maxPassed bounds the commits that a member remembers. The last ones are kept.
 const maxPassed = 20
 
-// A Rest is the state of an App that has nothing to do, and that may pass over a commit.
+// A Rest is the state of an App that has nothing to do, and whose files decide how soon it is reconciled for a commit.
 type Rest struct {
 	// Repository is equal for the Apps that get their commits together.
 	Repository string
 	// Untouched returns the App's newest commit, if a sync of it would only change the commit in status. Otherwise it returns nil.
 	// It runs beside the App's own goroutine.
 	Untouched func() *schedule.Head
+	// MayBeLate lets the App pass over a commit that does not touch it. Otherwise it only lets the others go first.
+	MayBeLate bool
 }
 
 // A Member is one App. Its methods never block.
@@ -109,6 +112,17 @@ func (m *Member) examine() {
 		m.enqueue()
 		return
 	}
+	if !rest.MayBeLate {
+		m.leave()
+		time.AfterFunc(headStart, m.enqueue)
+		return
+	}
+	m.passOver(head)
+}
+
+// passOver makes the App late. The mutex is held.
+func (m *Member) passOver(head *schedule.Head) {
+	b := m.backlog
 	if len(m.passed) == maxPassed {
 		m.passed = slices.Delete(m.passed, 0, 1)
 	}

@@ -60,25 +60,7 @@ func TestLowPriorityWritesWaitForEverySyncAndThenGoAFewAtATime(t *testing.T) {
 		endFirst()
 		wantCount(t, "writes during one sync", admitted, 0)
 		endSecond()
-		time.Sleep(syncGap / 2)
-		endThird := throttle.SyncStarted()
-		time.Sleep(syncGap)
-		wantCount(t, "writes between two syncs", admitted, 0)
-		endThird()
-		time.Sleep(syncGap)
 		wantCount(t, "writes afterwards", admitted, maxLowPriorityWrites)
-	})
-}
-
-func TestASteadyStreamOfShortSyncsHoldsWritesUpOnlyAtFirst(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		throttle := NewStatusThrottle()
-		throttle.SyncStarted()()
-		admitted := lowPriorityWriters(t, throttle, 1)
-		for began := time.Now(); time.Since(began) < 2*burstTime; time.Sleep(syncGap / 2) {
-			throttle.SyncStarted()()
-		}
-		wantCount(t, "writes", admitted, 1)
 	})
 }
 
@@ -116,7 +98,6 @@ func TestACancelledWriteGivesItsPlaceBack(t *testing.T) {
 			t.Error("it was let in")
 		}
 		endSync()
-		time.Sleep(syncGap)
 		wantCount(t, "later writes", lowPriorityWriters(t, throttle, 100), maxLowPriorityWrites)
 	})
 }

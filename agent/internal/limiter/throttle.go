@@ -11,11 +11,6 @@ import (
 const (
 	// MaxYield is the longest that a sync makes low-priority writes wait, and the longest that a write keeps its place.
 	MaxYield = 3 * time.Second
-	// syncGap is how long a sync still counts after its end. The Apps of one commit begin theirs one
-	// after the other, and the one that it touches may be the last: no write should slip in before that.
-	syncGap = 10 * time.Millisecond
-	// burstTime is for how long syncs have that gap, after as long without any. A steady stream of them would hold up every write.
-	burstTime = 200 * time.Millisecond
 	// maxLowPriorityWrites is how many of them are under way at once, and so the most that a sync finds in its way.
 	maxLowPriorityWrites = 8
 	// maxWrites bounds all writes to Apps. When Git fails, or an agent finds thousands of
@@ -33,8 +28,6 @@ type StatusThrottle struct {
 	mu    sync.Mutex
 	syncs int           // under way
 	idle  chan struct{} // closed while there are none
-
-	lastStart, burstStart time.Time
 }
 
 // NewStatusThrottle returns a throttle with nothing under way.
@@ -53,7 +46,7 @@ func (t *StatusThrottle) AcquireWrite(ctx context.Context) (release func(), err 
 	return acquireFor(ctx, t.writes, MaxYield)
 }
 
-// SyncStarted makes low-priority writes wait, until just after the function that it returns is called, or MaxYield has passed.
+// SyncStarted makes low-priority writes wait, until the function that it returns is called or MaxYield has passed.
 func (t *StatusThrottle) SyncStarted() (ended func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -61,20 +54,7 @@ func (t *StatusThrottle) SyncStarted() (ended func()) {
 	if t.syncs == 1 {
 		t.idle = make(chan struct{})
 	}
-	end := onceWithin(MaxYield, t.syncEnded)
-	if t.joinsBurst(time.Now()) {
-		return func() { time.AfterFunc(syncGap, end) }
-	}
-	return end
-}
-
-// joinsBurst notes the start of a sync. The mutex is held.
-func (t *StatusThrottle) joinsBurst(now time.Time) bool {
-	if now.Sub(t.lastStart) >= burstTime {
-		t.burstStart = now
-	}
-	t.lastStart = now
-	return now.Sub(t.burstStart) < burstTime
+	return onceWithin(MaxYield, t.syncEnded)
 }
 
 func (t *StatusThrottle) syncEnded() {
