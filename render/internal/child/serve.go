@@ -30,7 +30,7 @@ const (
 	memoryInterval  = 10 * time.Millisecond
 	// ballast is never touched, so it takes no memory and counts against no limit. It
 	// keeps the collector, which goes by the heap's size, from running all the time in a small one.
-	ballast = 5 << 20
+	ballast = 6 << 20
 )
 
 type server struct {
@@ -41,6 +41,8 @@ type server struct {
 
 // Serve runs jobs until the parent goes away. It never returns.
 func Serve() {
+	// A render is one goroutine. More processors would spare it a tenth of its time, and cost memory and other renders' CPU.
+	runtime.GOMAXPROCS(1)
 	pipe := bufio.NewWriterSize(os.Stdout, pipeSize)
 	// With room for a batch of responses, the parent never waits to write while the child does.
 	s := &server{pipe: pipe, out: gob.NewEncoder(pipe), in: make(chan wire.ToChild, wire.MaxBatch)}
@@ -53,7 +55,7 @@ func Serve() {
 	// A terminal's Ctrl-C reaches the whole group; the parent decides what it means.
 	signal.Ignore(os.Interrupt)
 	defer runtime.KeepAlive(make([]byte, ballast))
-	go s.receive(bufio.NewReaderSize(os.Stdin, pipeSize))
+	go s.receive(bufio.NewReaderSize(input(), pipeSize))
 	var once sync.Once // a child serves one pool, so its limits never change
 	for message := range s.in {
 		once.Do(func() { confine(message.Job.Limits.Memory) })
