@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +9,8 @@ import (
 	"strconv"
 	"sync"
 	"unique"
+
+	"github.com/klauspost/compress/gzip"
 
 	"hawser.dev/hawser/internal/kube"
 	"hawser.dev/hawser/internal/reason"
@@ -106,10 +107,13 @@ func checkVersion(version int) error {
 	return nil
 }
 
+var decompressors = sync.Pool{New: func() any { return new(gzip.Reader) }}
+
 // decompress returns a document whose state has its entries.
 func decompress(data []byte) (document, error) {
-	zip, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
+	zip := decompressors.Get().(*gzip.Reader)
+	defer decompressors.Put(zip)
+	if err := zip.Reset(bytes.NewReader(data)); err != nil {
 		return document{}, err
 	}
 	text, err := io.ReadAll(io.LimitReader(zip, maxJSONSize))

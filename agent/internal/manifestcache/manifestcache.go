@@ -6,7 +6,6 @@ package manifestcache
 
 import (
 	"bytes"
-	"compress/flate"
 	"crypto/aes"
 	"crypto/cipher"
 	"encoding/gob"
@@ -15,6 +14,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/klauspost/compress/flate"
 
 	"hawser.dev/hawser/apply"
 )
