@@ -6,10 +6,10 @@ import (
 )
 
 const (
-	// turnsPerLine is far more than a cluster has workers, so that none of those is ever idle for want of an App.
-	turnsPerLine = 512
+	// turnsPerLine is twice the syncs that a cluster may have at once, so that no worker is idle for want of an App.
+	turnsPerLine = 128
 	// maxTurn is how long a runner keeps others waiting. After that it goes on, and no longer counts.
-	maxTurn = time.Minute
+	maxTurn = 15 * time.Second
 )
 
 // A turnTaker starts its work and calls end when that is done, or reports false if it no longer needs its turn.

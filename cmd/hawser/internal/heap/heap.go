@@ -2,6 +2,7 @@
 //
 // Left alone, Go lets the heap grow to twice what is live, and keeps that much after the work is done. An agent
 // is idle nearly always, and with thousands of Apps that reserve is hundreds of megabytes.
+// Much of it cannot be given back later, since the garbage has left holes in pages that are still in use.
 package heap
 
 import (
@@ -17,8 +18,10 @@ import (
 
 const (
 	sampleInterval = 5 * time.Second
-	// fullReserve is the live size up to which the heap may double, as is Go's default. A larger one grows by as much, or by a quarter.
-	fullReserve = 64 << 20
+	// fullReserve is the live size up to which the heap may double, as is Go's default. A larger one grows by as much.
+	fullReserve = 40 << 20
+	// minGrowth, in percent, bounds how often a very large heap is collected.
+	minGrowth = 15
 	// An agent is idle if it allocates less than idleAllocation between two samples, plus a hundredth of what is live.
 	idleAllocation = 2 << 20
 	// minTrimmed is the smallest heap that is worth a collection, to give some of it back.
@@ -46,7 +49,7 @@ func takeSample() sample {
 
 // growth returns by how many percent the heap may grow before it is collected.
 func (s sample) growth() int {
-	return int(min(100, max(25, 100*fullReserve/max(s.live, 1))))
+	return int(min(100, max(minGrowth, 100*fullReserve/max(s.live, 1))))
 }
 
 // A trimmer decides when to give memory back: once after each spell of work.
@@ -65,18 +68,24 @@ func (t *trimmer) isDue(now sample) bool {
 
 // Govern works until ctx ends. It changes the whole process. If GOGC is set, that decides how the heap grows.
 func Govern(ctx context.Context) {
-	setsGrowth := os.Getenv("GOGC") == ""
+	if os.Getenv("GOGC") == "" {
+		boundGrowth(ctx)
+	}
 	var trim trimmer
-	growth := sample{}.growth()
 	for backoff.Sleep(ctx, sampleInterval) {
-		now := takeSample()
-		if setsGrowth && now.growth() != growth {
-			growth = now.growth()
-			debug.SetGCPercent(growth)
-		}
-		if trim.isDue(now) {
+		if trim.isDue(takeSample()) {
 			runtime.GC() // What a sync.Pool holds outlives one collection.
 			debug.FreeOSMemory()
 		}
 	}
+}
+
+// boundGrowth sets how far the heap may grow, and does so again after each collection: at a start it doubles several times a second.
+func boundGrowth(ctx context.Context) {
+	if ctx.Err() != nil {
+		return
+	}
+	debug.SetGCPercent(takeSample().growth())
+	// The next collection finds this garbage, and calls back. Smaller objects share their memory, and might be kept.
+	runtime.AddCleanup(new([32]byte), boundGrowth, ctx)
 }

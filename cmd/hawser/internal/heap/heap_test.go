@@ -1,18 +1,41 @@
 package heap
 
 import (
+	"runtime"
+	"runtime/metrics"
 	"slices"
 	"testing"
+	"time"
 )
 
 const mebibyte = 1 << 20
 
 func TestHowMuchAHeapMayGrow(t *testing.T) {
-	for live, want := range map[uint64]int{0: 100, 10: 100, 64: 100, 80: 80, 128: 50, 4000: 25} {
+	for live, want := range map[uint64]int{0: 100, 10: 100, 40: 100, 50: 80, 80: 50, 4000: 15} {
 		if got := (sample{live: live * mebibyte}).growth(); got != want {
 			t.Errorf("with %d MiB live: %d%%, want %d%%", live, got, want)
 		}
 	}
+}
+
+func TestTheGrowthFollowsEachCollection(t *testing.T) {
+	boundGrowth(t.Context())
+	percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+	awaitGrowth := func(want uint64) {
+		t.Helper()
+		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); runtime.GC() {
+			metrics.Read(percent)
+			if percent[0].Value.Uint64() == want {
+				return
+			}
+		}
+		t.Fatalf("the heap may grow by %d%%, want %d%%", percent[0].Value.Uint64(), want)
+	}
+
+	large := make([]byte, 8*fullReserve)
+	awaitGrowth(minGrowth)
+	runtime.KeepAlive(large)
+	awaitGrowth(100)
 }
 
 func TestWhenMemoryIsGivenBack(t *testing.T) {
