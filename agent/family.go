@@ -152,7 +152,8 @@ func (p parentRenderer) keepDeclared(ctx context.Context, job *engine.Job) error
 	}
 	state, err := p.svc.openInventory(p.app.owner, true).Load(ctx)
 	if err == nil {
-		engine.KeepDeclared(job, engine.LastVersions(state, engine.DecodeRecord(state.RenderRecord)))
+		record := engine.DecodeRecord(state.RenderRecord)
+		engine.KeepDeclared(job, engine.LastVersions(state, record.Revision, record.Remotes))
 	}
 	return err
 }

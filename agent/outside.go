@@ -74,7 +74,7 @@ func (o *outsideTracker) follow(ctx context.Context, q question, t target, tip *
 	applied := o.applied(q.state)
 	facts := outsideFacts{
 		applied:     engine.VersionsOf(applied.Remotes),
-		last:        engine.LastVersions(q.state, engine.RenderRecord{Revision: o.revision, Outside: o.decoded}),
+		last:        engine.LastVersions(q.state, o.revision, applied.Remotes),
 		arrivedAPIs: o.apis.Arrived(t.cluster.apis, applied.MissingAPIs),
 
 		takesProvenImages: promotion.FollowsAnApp(q.object),

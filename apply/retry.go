@@ -18,17 +18,18 @@ type retrier struct {
 	journal *journal
 	// refused is nil in a dry run whose caller wants to hear of every object.
 	refused *inventory.Refused
-	// nothingLeft is nil unless a sync has told of its objects.
-	nothingLeft func() bool
+	// mayGoPastCollisions reports whether the run may delete an object to make room for another.
+	mayGoPastCollisions func() bool
 }
 
-// noteSet takes all the objects of a sync.
+func newRetrier(journal *journal) *retrier {
+	return &retrier{journal: journal, mayGoPastCollisions: func() bool { return true }}
+}
+
+// noteSet takes all the objects of a sync. Only an object that has left that set is ever deleted to make room.
 func (r *retrier) noteSet(items []*item) {
-	r.nothingLeft = sync.OnceValue(func() bool { return len(absentFrom(items, r.journal.view())) == 0 })
+	r.mayGoPastCollisions = sync.OnceValue(func() bool { return len(absentFrom(items, r.journal.view())) > 0 })
 }
-
-// mayGoPastCollisions is false if no object has left the set, since only such a one is ever deleted to make room.
-func (r *retrier) mayGoPastCollisions() bool { return r.nothingLeft == nil || !r.nothingLeft() }
 
 // A checkFunc dry-runs one object.
 type checkFunc func(*item) error

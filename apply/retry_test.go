@@ -30,7 +30,8 @@ func TestWhatARetryDryRuns(t *testing.T) {
 			if c.oneHasLeft {
 				state.Entries = map[Ref]inventory.Entry{{Name: "old"}: {}}
 			}
-			r := &retrier{journal: &journal{state: state, revision: &inventory.Revision{}}, refused: &inventory.Refused{}}
+			r := newRetrier(&journal{state: state, revision: &inventory.Revision{}})
+			r.refused = &inventory.Refused{}
 			for i, try := range c.tries {
 				namespace, pod, other := &item{ref: Ref{Name: "namespace"}}, &item{ref: Ref{Name: "pod"}}, &item{ref: Ref{Name: "other"}}
 				pod.needs = []*item{namespace}
@@ -65,7 +66,8 @@ func TestWhatARetryDryRuns(t *testing.T) {
 }
 
 func TestARetryThatIsCancelledAfterItsSuspectsDoesNotPass(t *testing.T) {
-	r := &retrier{journal: &journal{revision: &inventory.Revision{}}, refused: &inventory.Refused{}}
+	r := newRetrier(&journal{revision: &inventory.Revision{}})
+	r.refused = &inventory.Refused{}
 	suspect := &item{ref: Ref{Name: "suspect"}}
 	r.refused.In("")
 	r.refused.Set(suspect.ref, true)

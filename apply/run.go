@@ -56,7 +56,7 @@ func newRun(a Applier, journal *journal, startTime time.Time) *run {
 		confirm: a.Confirm, approved: sets.New(a.Approved...),
 	}
 
-	retrier := &retrier{journal: journal}
+	retrier := newRetrier(journal)
 	dryRunner := &dryRunner{reader: reader, writer: writer, owner: owner, filters: filters, policy: a.Prune}
 	batch := &batchWriter{
 		journal: journal, events: events, reader: reader, writer: writer, holds: holds, dryRunner: dryRunner, retrier: retrier,
@@ -99,7 +99,7 @@ func newRun(a Applier, journal *journal, startTime time.Time) *run {
 		inheritor: &inheritor{journal: journal, events: events, reader: reader, writer: writer, dryRun: a.DryRun},
 		syncer: &syncer{
 			journal: journal, events: events, namespaces: namespaces, resolver: resolver, waiter: waiter, holds: holds,
-			pruner: pruner, hooks: hooks, steps: steps, progress: progress,
+			pruner: pruner, hooks: hooks, steps: steps, retrier: retrier, progress: progress,
 			renderRecord: a.Notes, recheck: a.Prune.Recheck, allowEmpty: a.Prune.AllowEmpty, dryRun: a.DryRun,
 		},
 	}

@@ -33,6 +33,7 @@ type syncer struct {
 	pruner     *pruner
 	hooks      *hookRunner
 	steps      *stepApplier
+	retrier    *retrier
 	progress   *stepReporter
 
 	renderRecord json.RawMessage
@@ -57,7 +58,7 @@ func (s *syncer) sync(ctx context.Context, objects []Object) error {
 	}
 	s.set = &set
 	items := set.items
-	s.steps.batch.retrier.noteSet(items)
+	s.retrier.noteSet(items)
 
 	// Plan: order hooks and objects into steps, and keep the steps that have work to do.
 	steps, err := planSteps(items)

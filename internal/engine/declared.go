@@ -139,12 +139,13 @@ func Undeclared(read []render.Resolved) []render.Resolved {
 	return slices.DeleteFunc(slices.Clone(read), render.Resolved.IsDeclared)
 }
 
-// LastVersions returns those with which an App began its last sync. Its record has them once that has applied every object.
-func LastVersions(state *inventory.State, record RenderRecord) revision.Versions {
-	if current := state.History.Current(); current.ID != record.Revision {
+// LastVersions returns those with which an App began its last sync. Its render record, of which
+// this takes the revision and the remotes, has them once that sync has applied every object.
+func LastVersions(state *inventory.State, recorded string, remotes []render.Resolved) revision.Versions {
+	if current := state.History.Current(); current.ID != recorded {
 		return current.Lock.Versions()
 	}
-	return VersionsOf(record.Remotes)
+	return VersionsOf(remotes)
 }
 
 // KeepDeclared gives a job's images and lists the versions that they had. It is for a render on behalf of

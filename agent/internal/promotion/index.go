@@ -148,7 +148,7 @@ func (x *Index) follow(follower types.NamespacedName, entry v1alpha1.Upstream, s
 	}
 	r := table[key]
 	if !slices.Contains(slices.Collect(maps.Values(r.followers)), soak) {
-		x.enqueueUpstreams(namespace, r) // They have one more soak to measure.
+		x.announceSoaks(namespace, r) // They have one more soak to measure.
 	}
 	r.followers[follower] = soak
 }
@@ -160,13 +160,14 @@ func (x *Index) unfollow(follower types.NamespacedName, entry v1alpha1.Upstream)
 		delete(r.followers, follower)
 		if len(r.followers) == 0 {
 			delete(table, key)
-			x.enqueueUpstreams(namespace, r)
+			x.announceSoaks(namespace, r)
 		}
 	}
 	x.dropIfEmpty(namespace)
 }
 
-func (x *Index) enqueueUpstreams(namespace string, r *reference) {
+// announceSoaks calls soaksChanged for each App that a reference names.
+func (x *Index) announceSoaks(namespace string, r *reference) {
 	if r.name != "" {
 		x.soaksChanged(types.NamespacedName{Namespace: namespace, Name: r.name})
 		return
