@@ -102,15 +102,18 @@ func TestACollisionWithAStrangerIsRetriedByItsObjectAlone(t *testing.T) {
 func TestAnAppOfALargeRepositoryRecordsAnUnrelatedCommitWhenItIsAsked(t *testing.T) {
 	f := serial(t)
 	f.startAgent("--record-rate", "0.001") // No App's turn comes within the test.
-	names := []string{"touched", "late", "resynced", "awaited", "dependency", "upstream"}
+	names := []string{"touched", "late", "resynced", "awaited", "dependency", "upstream", "parent"}
 	content, apps := files{}, map[string]*app{}
 	for _, name := range names {
 		content[name+"/a.yaml"] = configMap(name, "1")
 	}
+	content["parent/child.yaml"] = f.childApp("child", "child", "")
+	content["child/a.yaml"] = configMap("child", "1")
 	first := f.commit(content)
 	for _, name := range names {
 		apps[name] = f.app(name, "source: {path: "+name+"}")
 	}
+	apps["child"] = f.child("child")
 	for _, a := range apps {
 		a.waitSettled(first)
 	}
@@ -120,20 +123,22 @@ func TestAnAppOfALargeRepositoryRecordsAnUnrelatedCommitWhenItIsAsked(t *testing
 	eventually(t, "the untouched Apps to be late", func() bool {
 		commits++
 		apps["touched"].waitSynced(f.commit(files{"touched/a.yaml": configMap("touched", fmt.Sprint(commits))}))
-		return f.total("hawser_late_apps") == float64(len(names)-1)
+		return f.total("hawser_late_apps") == float64(len(apps)-2) // A parent is never late.
 	})
 	traffic := f.record()
 	apps["touched"].waitSynced(f.commit(files{"touched/a.yaml": configMap("touched", "last")}))
 	f.waitPolls(2)
 	equal(t, "requests for the other Apps", nil, traffic.describe(func(r request) bool {
-		return r.Namespace == f.namespace && r.Resource == "hawserapps" && r.Name != "touched"
+		return r.Namespace == f.namespace && r.Resource == "hawserapps" && r.Name != "touched" && r.Name != "parent"
 	}))
 
 	equal(t, "the commit after a resync", f.head, apps["resynced"].resync().Commit)
 	timeout := *waitTimeout + time.Minute
 	contains(t, "hawser wait", f.hawser(0, "wait", "awaited", "--commit", f.head, "--timeout", timeout.String()), "is live")
 	f.commit(files{"new/a.yaml": configMap("new", "1")})
-	f.app("new", "source: {path: new}\ndependsOn: [{name: dependency}]\npromotion: {after: [{name: upstream}]}").waitSynced(f.head)
+	f.app("new", "source: {path: new}\ndependsOn: [{name: dependency}]\npromotion: {after: [{name: upstream}, {name: parent}]}").waitSynced(f.head)
+	equal(t, "the commit of the child of an upstream", f.head, apps["child"].status().Commit)
+	apps["awaited"].waitSynced(f.head) // The annotation that hawser wait has left holds for later commits too.
 
 	// A late App still takes a commit that touches it at once.
 	equal(t, "whether the late App has the commit", false, apps["late"].status().Commit == f.head)
