@@ -85,7 +85,7 @@ func (p *publisher) yield(ctx context.Context) (release func(), ok bool) {
 			return nil, false
 		}
 	}
-	release, err := p.svc.throttle.Yield(ctx, p.yieldUntil)
+	release, err := p.svc.throttle.Yield(ctx, p.yieldUntil, p.app.runner.EndTurn)
 	return release, err == nil
 }
 

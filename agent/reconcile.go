@@ -57,7 +57,7 @@ func (r *reconciler) reconcile(ctx context.Context, object *v1alpha1.HawserApp) 
 		r.chooser.rollbackEnded = false
 	}
 
-	// With nothing left to do, the App may pass over the commits that do not touch it.
+	// With nothing left to do, the App may let others go first at a commit that does not touch it, or pass over it.
 	rest := rester{r.scope()}
 	rest.showPace()
 	writeErr := r.writeStatus(ctx)

@@ -136,7 +136,9 @@ func TestAnAppOfALargeRepositoryRecordsAnUnrelatedCommitWhenItIsAsked(t *testing
 	timeout := *waitTimeout + time.Minute
 	contains(t, "hawser wait", f.hawser(0, "wait", "awaited", "--commit", f.head, "--timeout", timeout.String()), "is live")
 	f.commit(files{"new/a.yaml": configMap("new", "1")})
-	f.app("new", "source: {path: new}\ndependsOn: [{name: dependency}]\npromotion: {after: [{name: upstream}, {name: parent}]}").waitSynced(f.head)
+	f.waitPolls(2) // The others have passed over this commit by the time that the new App asks for it.
+	const asks = "dependsOn: [{name: dependency}]\npromotion: {after: [{name: upstream}, {name: parent}]}"
+	f.app("new", "source: {path: new}\n"+asks).waitSynced(f.head)
 	equal(t, "the commit of the child of an upstream", f.head, apps["child"].status().Commit)
 	apps["awaited"].waitSynced(f.head) // The annotation that hawser wait has left holds for later commits too.
 

@@ -2,11 +2,10 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 )
 
-// When most Apps of a large repository prune, each replica renders only its own, and learns from the others what theirs hold.
+// When most Apps of a large repository prune, a replica renders its own, and learns from the others what theirs hold.
 func TestReplicasThatTradeRendersDoNotPruneWhatHasMoved(t *testing.T) {
 	const appsEach = 50 // With fewer on the other replica, a trade is not worth it.
 	f := serial(t)
@@ -40,7 +39,11 @@ func TestReplicasThatTradeRendersDoNotPruneWhatHasMoved(t *testing.T) {
 	// All lose an object, and the last App of one replica takes that of the first App of the other.
 	giver, taker := names[replicas[0]][0], names[replicas[1]][appsEach-1]
 	moved := giver + "-old"
-	uid, traffic := f.mustGet("ConfigMap", moved).GetUID(), f.record()
+	uid := f.mustGet("ConfigMap", moved).GetUID()
+	renders := func() float64 {
+		return f.on(replicas[0]).total("hawser_renders_total") + f.on(replicas[1]).total("hawser_renders_total")
+	}
+	before := renders()
 	f.commit(files{
 		"base/kustomization.yaml":     "resources: [kept.yaml]",
 		taker + "/kustomization.yaml": "resources: [own.yaml, moved.yaml]",
@@ -54,8 +57,8 @@ func TestReplicasThatTradeRendersDoNotPruneWhatHasMoved(t *testing.T) {
 	eventually(t, "the other objects to be pruned", func() bool { return len(f.values()) == len(keys)+1 })
 	(&app{f: f, name: taker}).wantSoleOwner("ConfigMap", moved)
 	equal(t, "the UID of the object that has moved", uid, f.mustGet("ConfigMap", moved).GetUID())
-	offers := traffic.describe(func(r request) bool { return r.Verb == "update" && strings.HasPrefix(r.Name, "hawser-exchange-") })
-	if len(offers) == 0 {
-		t.Error("no replica has offered its renders")
+	// The replica that polls first may be done before the other begins. That one is always spared.
+	if made := int(renders() - before); made >= len(replicas)*len(keys) {
+		t.Errorf("%d renders: each replica has rendered every App", made)
 	}
 }

@@ -24,7 +24,7 @@ func crowd(n int, acquire func() (func(), error)) *atomic.Int32 {
 }
 
 func lowPriorityWriters(t *testing.T, throttle *StatusThrottle, n int) *atomic.Int32 {
-	return crowd(n, func() (func(), error) { return throttle.Yield(t.Context(), time.Now().Add(time.Hour)) })
+	return crowd(n, func() (func(), error) { return throttle.Yield(t.Context(), time.Now().Add(time.Hour), func() {}) })
 }
 
 func wantCount(t *testing.T, when string, count *atomic.Int32, want int32) {
@@ -64,6 +64,30 @@ func TestLowPriorityWritesWaitForEverySyncAndThenGoAFewAtATime(t *testing.T) {
 	})
 }
 
+func TestWaitingWritesStepAsideUpToALimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		throttle := NewStatusThrottle()
+		ctx, giveUp := context.WithCancel(t.Context())
+		var steppedAside atomic.Int32
+		yield := func(ctx context.Context) {
+			if release, err := throttle.Yield(ctx, time.Now().Add(time.Hour), func() { steppedAside.Add(1) }); err == nil {
+				release()
+			}
+		}
+		endSync := throttle.SyncStarted()
+		for range maxWaiting + 1 {
+			go yield(ctx)
+		}
+		wantCount(t, "during a sync", &steppedAside, maxWaiting)
+
+		giveUp()
+		endSync()
+		synctest.Wait()
+		yield(t.Context())
+		wantCount(t, "once those have left", &steppedAside, maxWaiting+1)
+	})
+}
+
 func TestASlowSyncStopsHoldingWritesUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		throttle := NewStatusThrottle()
@@ -80,7 +104,7 @@ func TestALowPriorityWriteGoesAtItsDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		throttle, began := NewStatusThrottle(), time.Now()
 		defer throttle.SyncStarted()()
-		release, err := throttle.Yield(t.Context(), began.Add(time.Second))
+		release, err := throttle.Yield(t.Context(), began.Add(time.Second), func() {})
 		if waited := time.Since(began); err != nil || waited != time.Second {
 			t.Fatalf("it waited for %s: %v", waited, err)
 		}
@@ -94,7 +118,7 @@ func TestACancelledWriteGivesItsPlaceBack(t *testing.T) {
 		endSync := throttle.SyncStarted()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if _, err := throttle.Yield(ctx, time.Now().Add(time.Hour)); err == nil {
+		if _, err := throttle.Yield(ctx, time.Now().Add(time.Hour), func() {}); err == nil {
 			t.Error("it was let in")
 		}
 		endSync()

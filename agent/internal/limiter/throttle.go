@@ -13,6 +13,8 @@ const (
 	MaxYield = 3 * time.Second
 	// maxLowPriorityWrites is how many of them are under way at once, and so the most that a sync finds in its way.
 	maxLowPriorityWrites = 8
+	// maxWaiting is how many of them may wait without holding up the Apps behind them. Each keeps a goroutine.
+	maxWaiting = 512
 	// maxWrites bounds all writes to Apps. When Git fails, or an agent finds thousands of
 	// new Apps, they all write at once, which could crowd out the renewal of the Lease.
 	maxWrites = 32
@@ -23,7 +25,7 @@ const (
 // In a monorepo most Apps are unaffected by a commit, and only have to record it in their
 // status. Those writes have low priority: they wait, so that Apps with real changes go first.
 type StatusThrottle struct {
-	writes, lowPriority *semaphore.Weighted
+	writes, lowPriority, waiting *semaphore.Weighted
 
 	mu    sync.Mutex
 	syncs int           // under way
@@ -35,6 +37,7 @@ func NewStatusThrottle() *StatusThrottle {
 	t := &StatusThrottle{
 		writes:      semaphore.NewWeighted(maxWrites),
 		lowPriority: semaphore.NewWeighted(maxLowPriorityWrites),
+		waiting:     semaphore.NewWeighted(maxWaiting),
 		idle:        make(chan struct{}),
 	}
 	close(t.idle)
@@ -67,7 +70,12 @@ func (t *StatusThrottle) syncEnded() {
 }
 
 // Yield waits for the turn of a low-priority write: for a place, and then until no sync is under way or the deadline has come.
-func (t *StatusThrottle) Yield(ctx context.Context, deadline time.Time) (release func(), err error) {
+// It first calls stepAside, which lets another App be reconciled meanwhile, unless too many writes wait already.
+func (t *StatusThrottle) Yield(ctx context.Context, deadline time.Time, stepAside func()) (release func(), err error) {
+	if t.waiting.TryAcquire(1) {
+		defer t.waiting.Release(1)
+		stepAside()
+	}
 	if t.lowPriority.Acquire(ctx, 1) != nil {
 		return nil, context.Cause(ctx)
 	}

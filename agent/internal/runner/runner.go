@@ -136,6 +136,20 @@ func (r *Runner) takeTurn(end func()) bool {
 	return r.running
 }
 
+// EndTurn lets the next in line begin, though the reconcile under way goes on.
+func (r *Runner) EndTurn() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.passTurn()
+}
+
+func (r *Runner) passTurn() {
+	if r.endTurn != nil {
+		go r.endTurn() // It starts the next runner, which may be this one.
+		r.endTurn = nil
+	}
+}
+
 // Restart is Enqueue that also cancels the reconcile under way.
 func (r *Runner) Restart() {
 	r.mu.Lock()
@@ -195,10 +209,7 @@ func (r *Runner) begin(groupCtx context.Context) (context.Context, bool) {
 	defer r.mu.Unlock()
 	if !r.queued || groupCtx.Err() != nil {
 		r.running = false
-		if r.endTurn != nil {
-			go r.endTurn() // It starts the next runner, which may be this one.
-			r.endTurn = nil
-		}
+		r.passTurn()
 		return nil, false
 	}
 	r.queued = false

@@ -53,6 +53,17 @@ func (c *crowd) want(t *testing.T, when string, calls, waiting int32) {
 	}
 }
 
+func TestARunnerThatEndsItsTurnLetsOneMoreBegin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCrowd(t, time.Second)
+		first := c.join("", 1)
+		c.join("", turnsPerLine+1)
+		first.EndTurn()
+		first.EndTurn()
+		c.want(t, "while it still reconciles", turnsPerLine+1, 1)
+	})
+}
+
 func TestACrowdTakesTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCrowd(t, time.Second)
