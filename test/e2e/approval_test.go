@@ -158,7 +158,7 @@ func TestAnApprovalCoversAnObjectThatIsInTheWay(t *testing.T) {
 	f := parallel(t)
 	withPort := func(name string) string {
 		return "{apiVersion: v1, kind: Service, metadata: {name: " + name + "}, " +
-			"spec: {type: NodePort, ports: [{port: 80, nodePort: 30013}]}}"
+			"spec: {type: NodePort, ports: [{port: 80, nodePort: 30019}]}}"
 	}
 	app := f.approvedApp(files{"a.yaml": configMap("a", "1"), "web.yaml": withPort("old")}, "")
 	f.commit(files{"web.yaml": withPort("new")})
