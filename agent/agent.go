@@ -162,9 +162,7 @@ func runApps(ctx context.Context, svc *services, cache *appCache) {
 	svc.runners.Start(ctx)
 	go svc.backlog.Run(ctx, svc.replicas)
 	for ctx.Err() == nil {
-		for _, a := range svc.apps.all() {
-			a.enqueueInTurn()
-		}
+		cache.enqueueAll()
 		select {
 		case <-ctx.Done():
 		case <-svc.apps.rebalance:

@@ -79,6 +79,16 @@ func (c *appCache) awaitIndexed() {
 	defer c.mu.Unlock()
 }
 
+// enqueueAll has every App reconciled in its turn. It goes by the runners, and not by the index: a new App is enqueued
+// before it is indexed. If the runners start in between, that has no effect, and nothing else would ever enqueue it.
+func (c *appCache) enqueueAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range c.runners {
+		r.app.enqueueInTurn()
+	}
+}
+
 // index tells the indexes of a version of an App. InOrder is true if it comes from the watch, and not from a list.
 func (c *appCache) index(a *app, object *v1alpha1.HawserApp, inOrder bool) {
 	c.svc.apps.put(a, object)

@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"os"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -33,14 +35,43 @@ func (c commit) ReadFile(name string) ([]byte, error) {
 	return c.MapFS.ReadFile(name)
 }
 
-func TestADeletedAppsRenderIsNotKept(t *testing.T) {
+// unconnectedServices returns services that have no cluster.
+func unconnectedServices(t *testing.T) *services {
+	t.Helper()
 	options := Options{Config: &rest.Config{}, CacheDir: t.TempDir(), Instance: "default", Logger: slog.New(slog.DiscardHandler)}
 	svc, err := newServices(options)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(svc.renders.Close)
+	return svc
+}
 
+func TestAnAppThatIsBeingListedAsTheRunnersStartIsReconciled(t *testing.T) {
+	svc := unconnectedServices(t)
+	cache := newAppCache(svc)
+	shop := &v1alpha1.HawserApp{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "shop"}}
+	a := cache.app(gate.NameOf(shop))
+	reconciles := 0
+	a.runner = svc.runners.New(func(context.Context) time.Time {
+		reconciles++
+		return time.Time{}
+	})
+
+	// The runners start between the two steps that Replace takes for each App.
+	a.replace(shop)
+	svc.runners.Start(t.Context())
+	cache.enqueueAll()
+	cache.index(a, shop, false)
+
+	svc.runners.Stop()
+	if reconciles != 1 {
+		t.Errorf("%d reconciles, want 1", reconciles)
+	}
+}
+
+func TestADeletedAppsRenderIsNotKept(t *testing.T) {
+	svc := unconnectedServices(t)
 	const objects = 200 // Small renders are never cached.
 	files := commit{fstest.MapFS{}, new(int)}
 	for i := range objects {
