@@ -28,12 +28,14 @@ const (
 	minTrimmed = 8 << 20
 )
 
-// A sample is the heap at one moment, in bytes.
+// A sample is the heap at one moment. Its sizes are in bytes.
 type sample struct {
 	// allocated counts all since the start.
 	allocated uint64
 	// live is what the last collection found, and held what the heap has of the system's memory.
 	live, held uint64
+	// percent is how far it may grow at present.
+	percent int
 }
 
 func takeSample() sample {
@@ -42,9 +44,15 @@ func takeSample() sample {
 		{Name: "/gc/heap/live:bytes"},
 		{Name: "/memory/classes/heap/objects:bytes"},
 		{Name: "/memory/classes/heap/free:bytes"},
+		{Name: "/gc/gogc:percent"},
 	}
 	metrics.Read(read)
-	return sample{allocated: read[0].Value.Uint64(), live: read[1].Value.Uint64(), held: read[2].Value.Uint64() + read[3].Value.Uint64()}
+	return sample{
+		allocated: read[0].Value.Uint64(),
+		live:      read[1].Value.Uint64(),
+		held:      read[2].Value.Uint64() + read[3].Value.Uint64(),
+		percent:   int(read[4].Value.Uint64()),
+	}
 }
 
 // growth returns by how many percent the heap may grow before it is collected.
@@ -85,7 +93,9 @@ func boundGrowth(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
-	debug.SetGCPercent(takeSample().growth())
+	if now := takeSample(); now.percent != now.growth() { // To set it stops the world.
+		debug.SetGCPercent(now.growth())
+	}
 	// The next collection finds this garbage, and calls back. Smaller objects share their memory, and might be kept.
 	runtime.AddCleanup(new([32]byte), boundGrowth, ctx)
 }

@@ -2,7 +2,6 @@ package heap
 
 import (
 	"runtime"
-	"runtime/metrics"
 	"slices"
 	"testing"
 	"time"
@@ -20,16 +19,14 @@ func TestHowMuchAHeapMayGrow(t *testing.T) {
 
 func TestTheGrowthFollowsEachCollection(t *testing.T) {
 	boundGrowth(t.Context())
-	percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}
-	awaitGrowth := func(want uint64) {
+	awaitGrowth := func(want int) {
 		t.Helper()
 		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); runtime.GC() {
-			metrics.Read(percent)
-			if percent[0].Value.Uint64() == want {
+			if takeSample().percent == want {
 				return
 			}
 		}
-		t.Fatalf("the heap may grow by %d%%, want %d%%", percent[0].Value.Uint64(), want)
+		t.Fatalf("the heap may grow by %d%%, want %d%%", takeSample().percent, want)
 	}
 
 	large := make([]byte, 8*fullReserve)
