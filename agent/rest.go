@@ -45,12 +45,10 @@ func (r rester) wake(heads *schedule.Heads, passed *passedCommits) {
 	}
 }
 
-func (r rester) isLarge() bool { return r.svc.backlog.IsFor(r.svc.apps.countSharing(r.app)) }
-
 // showPace says in status whether the App may be late. That alone is not worth a write, so it goes with a new commit.
 func (r rester) showPace() {
 	if shown := r.status.Status(); shown.Commit != r.object.Status.Commit {
-		r.status.Release().SetRecordsLate(r.isLarge())
+		r.status.Release().SetRecordsLate(r.svc.backlog.IsFor(r.svc.apps.countSharing(r.app)))
 	}
 }
 
@@ -59,9 +57,13 @@ func (r rester) restIfIdle(job syncJob) {
 	state, shown := r.inventory.Peek(), r.status.Status()
 	isIdle := state != nil && state.Settled && state.Hold == nil && status.IsSynced(shown) && shown.Commit == job.Commit
 	followsFiles := job.decision.Why == release.Newest && job.isAtTip() && len(job.Versions) == 0 && job.doubt == ""
-	mayBeLate := shown.RecordsLate && r.isLarge()
-	isCrowded := mayBeLate || r.svc.apps.countSharing(r.app) > backlog.Crowd
-	if !isIdle || !followsFiles || !isCrowded || !pollsGitAtStart(r.object) {
+	if !isIdle || !followsFiles {
+		return
+	}
+	sharing := r.svc.apps.countSharing(r.app)
+	mayBeLate := shown.RecordsLate && r.svc.backlog.IsFor(sharing)
+	isCrowded := mayBeLate || sharing > backlog.Crowd
+	if !isCrowded || !pollsGitAtStart(r.object) {
 		return
 	}
 	svc, a, record, signers := r.svc, r.app, state.RenderRecord, job.signers
