@@ -50,6 +50,13 @@ func (f *fixture) on(r *replica) *fixture {
 	return &other
 }
 
+func (f *fixture) rendersOn(replicas []*replica) (sum float64) {
+	for _, r := range replicas {
+		sum += f.on(r).total("hawser_renders_total")
+	}
+	return sum
+}
+
 func idOf(namespace, name string) string {
 	return fmt.Sprintf("%.16x", sha256.Sum256([]byte("default/"+namespace+"/"+name)))
 }

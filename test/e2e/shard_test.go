@@ -83,12 +83,7 @@ func (g *group) appOn(r *replica) *app {
 	return g.mono[i]
 }
 
-func (g *group) renders() (sum float64) {
-	for _, r := range g.replicas {
-		sum += g.on(r).total("hawser_renders_total")
-	}
-	return sum
-}
+func (g *group) renders() float64 { return g.rendersOn(g.replicas) }
 
 // singleObjectRequests returns the requests that name an App's object or inventory, or write an App.
 func (tr traffic) singleObjectRequests() []string {

@@ -40,10 +40,7 @@ func TestReplicasThatTradeRendersDoNotPruneWhatHasMoved(t *testing.T) {
 	giver, taker := names[replicas[0]][0], names[replicas[1]][appsEach-1]
 	moved := giver + "-old"
 	uid := f.mustGet("ConfigMap", moved).GetUID()
-	renders := func() float64 {
-		return f.on(replicas[0]).total("hawser_renders_total") + f.on(replicas[1]).total("hawser_renders_total")
-	}
-	before := renders()
+	before := f.rendersOn(replicas)
 	f.commit(files{
 		"base/kustomization.yaml":     "resources: [kept.yaml]",
 		taker + "/kustomization.yaml": "resources: [own.yaml, moved.yaml]",
@@ -58,7 +55,7 @@ func TestReplicasThatTradeRendersDoNotPruneWhatHasMoved(t *testing.T) {
 	(&app{f: f, name: taker}).wantSoleOwner("ConfigMap", moved)
 	equal(t, "the UID of the object that has moved", uid, f.mustGet("ConfigMap", moved).GetUID())
 	// The replica that polls first may be done before the other begins. That one is always spared.
-	if made := int(renders() - before); made >= len(replicas)*len(keys) {
+	if made := int(f.rendersOn(replicas) - before); made >= len(replicas)*len(keys) {
 		t.Errorf("%d renders: each replica has rendered every App", made)
 	}
 }

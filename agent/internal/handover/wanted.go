@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/util/workqueue"
 
 	"hawser.dev/hawser/apply"
 )
@@ -105,16 +105,9 @@ func (p *Peers) ownSummary(ctx context.Context) *InventorySummary {
 	return cmp.Or(p.self.Summary(ctx), &InventorySummary{InDoubt: true})
 }
 
+// inParallel calls do for every element, even after a cancellation: an App that was left out would seem to want nothing.
 func inParallel[T any](all []T, do func(T)) {
-	var group errgroup.Group
-	group.SetLimit(renderParallelism)
-	for _, one := range all {
-		group.Go(func() error {
-			do(one)
-			return nil
-		})
-	}
-	_ = group.Wait()
+	workqueue.ParallelizeUntil(context.Background(), renderParallelism, len(all), func(i int) { do(all[i]) })
 }
 
 // whoMayRender returns the other Apps that have to be asked about the objects.
