@@ -33,6 +33,8 @@ type testApp struct {
 	hangs     bool
 	mayPatch  bool
 	reviewErr error
+	// afterRender, if set, is called once a render has its answer.
+	afterRender func()
 
 	renders, retries, restarts, notifications atomic.Int32
 }
@@ -50,6 +52,9 @@ func (a *testApp) LoadInventory(context.Context) (*inventory.State, error) {
 
 func (a *testApp) Render(ctx context.Context, _ *v1alpha1.HawserApp, _ RenderKey) Rendered {
 	a.renders.Add(1)
+	if a.afterRender != nil {
+		defer a.afterRender()
+	}
 	if a.hangs {
 		<-ctx.Done()
 		return Rendered{IsPeer: true, Err: ctx.Err()}

@@ -21,6 +21,8 @@ type question struct {
 	refs  []apply.Ref
 	auth  *authorizer
 
+	// asked is how far the other App had got when the question was prepared.
+	asked       progress
 	needsRender bool
 	answer      renderedAt
 	taking      *bool // what mayBeTaking has found
@@ -29,6 +31,7 @@ type question struct {
 // prepare keeps a prune from waiting for a render that is likely to hang or fail, and whose answer would not count.
 func (q *question) prepare(ctx context.Context) {
 	object := q.other.app.Object()
+	q.asked = progressOf(object)
 	switch {
 	case object == nil:
 	case isKnownToRender(object):

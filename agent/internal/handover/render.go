@@ -20,8 +20,16 @@ var errSlow = errors.New("its render takes too long")
 // renderedRefs is an answer that is kept, with the question.
 type renderedRefs struct {
 	Rendered
-	key        RenderKey
-	generation int64
+	key      RenderKey
+	progress progress
+}
+
+// holdsFor reports whether the answer is still right. A failure holds only until the App has moved on.
+func (r *renderedRefs) holdsFor(key RenderKey, now progress) bool {
+	if r == nil || r.key != key {
+		return false
+	}
+	return r.progress == now || (r.Err == nil && r.progress.generation == now.generation)
 }
 
 // render returns what the App would apply, or errSlow after the timeout.
@@ -39,8 +47,8 @@ func (m *Member) render(ctx context.Context, key RenderKey, timeout time.Duratio
 	if object == nil {
 		return Rendered{}
 	}
-	last := m.lastRender.Load()
-	if last != nil && last.key == key && last.generation == object.Generation && (timeout != noTimeout || !errors.Is(last.Err, errSlow)) {
+	last, now := m.lastRender.Load(), progressOf(object)
+	if last.holdsFor(key, now) && (timeout != noTimeout || !errors.Is(last.Err, errSlow)) {
 		return last.Rendered
 	}
 
@@ -51,7 +59,7 @@ func (m *Member) render(ctx context.Context, key RenderKey, timeout time.Duratio
 	// An error that may pass is not kept, except that the next asker is spared a whole timeout.
 	tookAllItsTime := errors.Is(rendered.Err, errSlow) && timeout == renderTimeout
 	if rendered.Err == nil || reason.Of(rendered.Err).Action() == reason.Stall || tookAllItsTime {
-		kept := &renderedRefs{Rendered: rendered, key: key, generation: object.Generation}
+		kept := &renderedRefs{Rendered: rendered, key: key, progress: now}
 		m.lastRender.Store(kept)
 		time.AfterFunc(cacheTTL, func() { m.lastRender.CompareAndSwap(kept, nil) })
 	}
@@ -83,9 +91,14 @@ func progressOf(object *v1alpha1.HawserApp) progress {
 	return p
 }
 
-func (m *Member) addDoubter(doubter *Member) {
+// addDoubter has an App ask again once this one has moved on from where it was when asked. It may have done so already.
+func (m *Member) addDoubter(doubter *Member, asked progress) {
 	m.doubters.mu.Lock()
 	defer m.doubters.mu.Unlock()
+	if progressOf(m.app.Object()) != asked {
+		doubter.app.RequestRetry()
+		return
+	}
 	if m.doubters.members == nil {
 		m.doubters.members = map[*Member]bool{}
 	}
@@ -102,7 +115,6 @@ func (m *Member) notifyDoubters(object *v1alpha1.HawserApp) {
 	}
 	d.last = progressOf(object)
 	for doubter := range d.members {
-		m.lastRender.Store(nil)
 		doubter.app.RequestRetry()
 	}
 	d.members = nil

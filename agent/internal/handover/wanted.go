@@ -89,7 +89,7 @@ func (p *Peers) doubt(ctx context.Context, questions []*question, refs []apply.R
 			return wanted[ref] == "" && containsRef(offered, ref) && q.auth.allows(ctx, ref)
 		}
 		if q.mayBeTaking(ctx) || slices.ContainsFunc(refs, wasOfferedToIt) {
-			q.other.addDoubter(p.self)
+			q.other.addDoubter(p.self, q.asked)
 			// The error is left out, since it may quote what is none of this App's business.
 			return apply.Doubt(fmt.Sprintf("the App %s may be taking objects over, and cannot be rendered", p.displayName(q.other)))
 		}
@@ -105,7 +105,7 @@ func (p *Peers) ownSummary(ctx context.Context) *InventorySummary {
 	return cmp.Or(p.self.Summary(ctx), &InventorySummary{InDoubt: true})
 }
 
-// inParallel calls do for every element, even after a cancellation: an App that was left out would seem to want nothing.
+// inParallel calls do for every element. It leaves it to do to notice a cancellation.
 func inParallel[T any](all []T, do func(T)) {
 	workqueue.ParallelizeUntil(context.Background(), renderParallelism, len(all), func(i int) { do(all[i]) })
 }

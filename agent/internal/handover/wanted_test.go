@@ -152,10 +152,43 @@ func TestADoubtLeavesTheOtherPeersTheirSayAndEndsWithAChange(t *testing.T) {
 	if giver.retries.Load() != 0 {
 		t.Error("a write that changed nothing has the prune retried")
 	}
-	peer.rendered.Err = nil
-	peer.object.Status.Commit = commit
-	c.Update(peer.member, peer.object)
+	mend(c, peer)
 	if giver.retries.Load() != 1 || doubts(t, c, giver) {
 		t.Errorf("once the peer is mended, the prune is retried %d times, or still in doubt", giver.retries.Load())
 	}
+}
+
+func TestAFailedRenderIsNotReusedOnceThePeerIsMended(t *testing.T) {
+	c := newCoordinator()
+	giver, peer := add(c, "giver"), add(c, "broken", broken)
+	peer.afterRender = func() { mend(c, peer) } // The first render is for the index, and the question comes after.
+
+	if doubts(t, c, giver) {
+		t.Error("the prune is in doubt")
+	}
+}
+
+func TestADoubtIsRetriedIfThePeerWasMendedWhileItWasAsked(t *testing.T) {
+	c := newCoordinator()
+	giver, peer := add(c, "giver"), add(c, "broken")
+	peer.rendered.Err = reason.GitUnreachable.Errorf("an error that may pass, and is not kept")
+	peer.afterRender = func() {
+		if isForQuestion := peer.renders.Load() == 2; isForQuestion {
+			mend(c, peer)
+		}
+	}
+
+	if !doubts(t, c, giver) {
+		t.Fatal("a failed render causes no doubt")
+	}
+	if giver.retries.Load() != 1 || doubts(t, c, giver) {
+		t.Errorf("the prune is retried %d times, or still in doubt", giver.retries.Load())
+	}
+}
+
+// mend lets an App render, and sync the commit.
+func mend(c *Coordinator, a *testApp) {
+	a.rendered.Err = nil
+	a.object.Status.Commit = commit
+	c.Update(a.member, a.object)
 }
