@@ -159,14 +159,14 @@ func runApps(ctx context.Context, svc *services, cache *appCache) {
 	defer func() { beat.Stop(ctx, svc.replicas() <= 1) }()
 
 	fleetNotifier := startFleetNotifier(ctx, svc)
-	svc.runners.Start(ctx)
+	cache.startRunners(ctx)
 	go svc.backlog.Run(ctx, svc.replicas)
 	for ctx.Err() == nil {
-		cache.enqueueAll()
 		select {
 		case <-ctx.Done():
 		case <-svc.apps.rebalance:
 			fleetNotifier.settings.Refresh() // It may be another replica's turn.
+			cache.enqueueAll()
 		}
 	}
 	svc.runners.Stop()

@@ -79,8 +79,14 @@ func (c *appCache) awaitIndexed() {
 	defer c.mu.Unlock()
 }
 
-// enqueueAll has every App reconciled in its turn. It goes by the runners, and not by the index: a new App is enqueued
-// before it is indexed. If the runners start in between, that has no effect, and nothing else would ever enqueue it.
+// startRunners has the Apps reconciled until ctx ends. Those that were enqueued before were enqueued in vain.
+func (c *appCache) startRunners(ctx context.Context) {
+	c.svc.runners.Start(ctx)
+	c.enqueueAll()
+}
+
+// enqueueAll has every App reconciled in its turn. It waits for a list or change that is being taken in:
+// halfway through, an App may have been enqueued before the runners started, and not be in the index yet.
 func (c *appCache) enqueueAll() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

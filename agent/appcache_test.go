@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
+	"sync"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -47,26 +49,37 @@ func unconnectedServices(t *testing.T) *services {
 	return svc
 }
 
-func TestAnAppThatIsBeingListedAsTheRunnersStartIsReconciled(t *testing.T) {
-	svc := unconnectedServices(t)
-	cache := newAppCache(svc)
-	shop := &v1alpha1.HawserApp{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "shop"}}
-	a := cache.app(gate.NameOf(shop))
-	reconciles := 0
-	a.runner = svc.runners.New(func(context.Context) time.Time {
-		reconciles++
-		return time.Time{}
-	})
+// Each round starts the runners at another point of the list.
+func TestEveryAppIsReconciledIfTheRunnersStartDuringTheList(t *testing.T) {
+	const apps, rounds = 200, 100
+	for round := range rounds {
+		svc := unconnectedServices(t)
+		cache := newAppCache(svc)
+		var objects []*v1alpha1.HawserApp
+		reconciled := make(chan struct{}, apps)
+		for i := range apps {
+			object := &v1alpha1.HawserApp{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: fmt.Sprint("app-", i)}}
+			objects = append(objects, object)
+			tell := sync.OnceFunc(func() { reconciled <- struct{}{} })
+			cache.app(gate.NameOf(object)).runner = svc.runners.New(func(context.Context) time.Time {
+				tell()
+				return time.Time{}
+			})
+		}
 
-	// The runners start between the two steps that Replace takes for each App.
-	a.replace(shop)
-	svc.runners.Start(t.Context())
-	cache.enqueueAll()
-	cache.index(a, shop, false)
+		go cache.Replace(objects, "")
+		for svc.apps.find(gate.NameOf(objects[round])) == nil {
+			runtime.Gosched()
+		}
+		cache.startRunners(t.Context())
 
-	svc.runners.Stop()
-	if reconciles != 1 {
-		t.Errorf("%d reconciles, want 1", reconciles)
+		for done := range apps {
+			select {
+			case <-reconciled:
+			case <-time.After(time.Minute):
+				t.Fatalf("round %d: only %d of %d Apps were reconciled", round, done, apps)
+			}
+		}
 	}
 }
 

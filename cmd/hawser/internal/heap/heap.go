@@ -34,7 +34,7 @@ type sample struct {
 	allocated uint64
 	// live is what the last collection found, and held what the heap has of the system's memory.
 	live, held uint64
-	// percent is how far it may grow at present.
+	// percent is the growth that is allowed at present, as in GOGC.
 	percent int
 }
 
