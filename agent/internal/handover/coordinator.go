@@ -27,9 +27,17 @@ type Coordinator struct {
 	indexes map[indexKey]*renderIndex
 }
 
+// A specVersion has the UID, since an App that is made again under its name starts at the first generation again.
 type specVersion struct {
 	uid        types.UID
 	generation int64
+}
+
+func specVersionOf(object *v1alpha1.HawserApp) specVersion {
+	if object == nil {
+		return specVersion{}
+	}
+	return specVersion{uid: object.UID, generation: object.Generation}
 }
 
 // NewCoordinator returns a coordinator with no Apps.
@@ -66,10 +74,7 @@ func (c *Coordinator) Remove(m *Member) {
 // Update takes in a version of an App, or nil if it is gone. It reports whether the App has or had previous names.
 func (c *Coordinator) Update(m *Member, object *v1alpha1.HawserApp) (isSuccessor bool) {
 	m.notifyDoubters(object)
-	var version specVersion
-	if object != nil {
-		version = specVersion{uid: object.UID, generation: object.Generation}
-	}
+	version := specVersionOf(object)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if version == c.specs[m] {

@@ -29,7 +29,7 @@ func (r *renderedRefs) holdsFor(key RenderKey, now progress) bool {
 	if r == nil || r.key != key {
 		return false
 	}
-	return r.progress == now || (r.Err == nil && r.progress.generation == now.generation)
+	return r.progress == now || (r.Err == nil && r.progress.spec == now.spec)
 }
 
 // render returns what the App would apply, or errSlow after the timeout.
@@ -75,7 +75,7 @@ type doubters struct {
 
 // progress is what has to change about an App for its render to be worth another try.
 type progress struct {
-	generation         int64
+	spec               specVersion
 	deleted            bool
 	commit, syncResult string
 }
@@ -84,14 +84,15 @@ func progressOf(object *v1alpha1.HawserApp) progress {
 	if object == nil {
 		return progress{}
 	}
-	p := progress{generation: object.Generation, deleted: object.DeletionTimestamp != nil, commit: object.Status.Commit}
+	p := progress{spec: specVersionOf(object), deleted: object.DeletionTimestamp != nil, commit: object.Status.Commit}
 	if synced := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionSynced); synced != nil {
 		p.syncResult = synced.Reason
 	}
 	return p
 }
 
-// addDoubter has an App ask again once this one has moved on from where it was when asked. It may have done so already.
+// addDoubter has an App ask again once this one has moved on from where it was when asked.
+// If it has moved on already, that is at once.
 func (m *Member) addDoubter(doubter *Member, asked progress) {
 	m.doubters.mu.Lock()
 	defer m.doubters.mu.Unlock()

@@ -105,7 +105,7 @@ func (p *Peers) ownSummary(ctx context.Context) *InventorySummary {
 	return cmp.Or(p.self.Summary(ctx), &InventorySummary{InDoubt: true})
 }
 
-// inParallel calls do for every element. It leaves it to do to notice a cancellation.
+// inParallel calls do for every element, even after a cancellation.
 func inParallel[T any](all []T, do func(T)) {
 	workqueue.ParallelizeUntil(context.Background(), renderParallelism, len(all), func(i int) { do(all[i]) })
 }

@@ -186,6 +186,33 @@ func TestADoubtIsRetriedIfThePeerWasMendedWhileItWasAsked(t *testing.T) {
 	}
 }
 
+func TestWhatEndsTheReuseOfAPeersRender(t *testing.T) {
+	for name, test := range map[string]struct {
+		change     change
+		wantReused bool
+	}{
+		"a new status":              {func(a *testApp) { a.object.Status.Commit = commit }, true},
+		"a new spec":                {func(a *testApp) { a.object.Generation++ }, false},
+		"a new App under that name": {func(a *testApp) { a.object.UID = "another" }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCoordinator()
+			giver, peer := add(c, "giver"), add(c, "peer")
+			if wanted, err := peersOf(c, giver).Wanted(t.Context(), []apply.Ref{moved}); len(wanted) > 0 || err != nil {
+				t.Fatalf("at first: got %v, %v", wanted, err)
+			}
+
+			test.change(peer)
+			rendersMoved(peer)
+			c.Update(peer.member, peer.object)
+			rendered := peer.member.render(t.Context(), RenderKey{Commit: commit}, renderTimeout)
+			if isReused := len(rendered.Refs) == 0; isReused != test.wantReused {
+				t.Errorf("got %v after %d renders", rendered.Refs, peer.renders.Load())
+			}
+		})
+	}
+}
+
 // mend lets an App render, and sync the commit.
 func mend(c *Coordinator, a *testApp) {
 	a.rendered.Err = nil
