@@ -85,8 +85,8 @@ func (c *appCache) startRunners(ctx context.Context) {
 	c.enqueueAll()
 }
 
-// enqueueAll has every App reconciled in its turn. It waits for a list or change that is being taken in:
-// halfway through, an App may have been enqueued before the runners started, and not be in the index yet.
+// enqueueAll has every App reconciled in its turn. It waits for a list or change that is being taken in,
+// so that it cannot miss an App which that has just enqueued in vain.
 func (c *appCache) enqueueAll() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

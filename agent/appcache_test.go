@@ -49,7 +49,7 @@ func unconnectedServices(t *testing.T) *services {
 	return svc
 }
 
-// Each round starts the runners at another point of the list.
+// Where in the list they start depends on the scheduler, so there are many rounds.
 func TestEveryAppIsReconciledIfTheRunnersStartDuringTheList(t *testing.T) {
 	const apps, rounds = 200, 100
 	for round := range rounds {
