@@ -95,12 +95,6 @@ func (tab Tab) Reload() {
 	tab.do(chromedp.Reload())
 }
 
-// Back goes back one entry in the history.
-func (tab Tab) Back() {
-	tab.t.Helper()
-	tab.Eval(`new Promise((done) => { addEventListener("popstate", () => done(""), {once: true}); history.back(); })`)
-}
-
 // Eval returns the value of a JavaScript expression, or of its promise, as a string.
 func (tab Tab) Eval(expression string) string {
 	tab.t.Helper()

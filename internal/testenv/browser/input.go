@@ -61,6 +61,13 @@ func (tab Tab) Choose(selector, value string) {
 	tab.Settle()
 }
 
+// Back goes back one entry in the history.
+func (tab Tab) Back() {
+	tab.t.Helper()
+	tab.Eval(`new Promise((done) => { addEventListener("popstate", () => done(""), {once: true}); history.back(); })`)
+	tab.Settle() // Until the next frame, the page still has the links of the view that it has left.
+}
+
 // Settle waits until the page has drawn what it knows.
 func (tab Tab) Settle() {
 	tab.t.Helper()
