@@ -389,7 +389,7 @@ func TestDriftShowsNoValueThatACancelledSyncHasLookedUp(t *testing.T) {
 	f := serial(t)
 	proxy := f.proxy()
 	f.startAgent()
-	f.create(secret("db", map[string]string{"password": "hunter2-of-db"}))
+	f.create(secret("db", map[string]string{"password": "password-of-db"}))
 	app := f.syncedApp(files{"Chart.yaml": chartFile("1.0.0"), "templates/user.yaml": chartValue("user", `"none"`)}, "")
 	stuck := proxy.hold(writesTo("/configmaps/later"))
 	defer stuck.end()
@@ -400,7 +400,7 @@ func TestDriftShowsNoValueThatACancelledSyncHasLookedUp(t *testing.T) {
 	stuck.waitHits(t, 1)
 	app.patch("suspend: true")
 	app.waitSuspended()
-	f.wantValues(values{"user": "hunter2-of-db"})
+	f.wantValues(values{"user": "password-of-db"})
 
 	f.edit("ConfigMap", "user", "data: {value: edited}")
 

@@ -93,13 +93,13 @@ func TestCredentialsComeFromASecret(t *testing.T) {
 func TestAPasswordInAURLIsNeverShown(t *testing.T) {
 	f := parallel(t)
 	f.privateGit(gitserver.Options{Username: "deploy", Password: "right"})
-	app := f.app("app", "source: {url: '"+strings.Replace(f.repo.URL, "://", "://deploy:hunter2@", 1)+"'}")
+	app := f.app("app", "source: {url: '"+strings.Replace(f.repo.URL, "://", "://deploy:word-in-url@", 1)+"'}")
 
 	got := app.wait("a failure", func(s status) bool { return s.synced().Status == "False" })
 	app.waitEvent("Warning")
 
-	lacks(t, "status, Events and metrics", fmt.Sprint(got, app.events(), app.series()), "hunter2")
-	equal(t, "log lines with the password", nil, grep(f.agent.log(), "hunter2"))
+	lacks(t, "status, Events and metrics", fmt.Sprint(got, app.events(), app.series()), "word-in-url")
+	equal(t, "log lines with the password", nil, grep(f.agent.log(), "word-in-url"))
 }
 
 func TestSSHNeedsAKnownHostKey(t *testing.T) {

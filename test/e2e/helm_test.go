@@ -99,7 +99,7 @@ func TestAChartLooksUpAsTheServiceAccount(t *testing.T) {
 
 func TestARemoteChartComesAndGoes(t *testing.T) {
 	t.Parallel()
-	login := chartserver.Options{Username: "reader", Password: "hunter2"}
+	login := chartserver.Options{Username: "reader", Password: "chart-password"}
 	archive := chartserver.Pack(t, "shop", files{
 		"Chart.yaml":       chartFile("1.0.0"),
 		"templates/a.yaml": chartValue("chart", "print .Release.Name .Values.a .Values.b"),

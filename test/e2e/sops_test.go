@@ -18,6 +18,7 @@ func sopsFixture(t *testing.T, name string) string {
 }
 
 // wantNotOnDisk searches the agent's folder, which is its cache, its home and its TMPDIR.
+// The shared agent's holds what other tests have committed, so none of those may use the words.
 func (f *fixture) wantNotOnDisk(words ...string) {
 	f.t.Helper()
 	cached := 0
