@@ -93,13 +93,13 @@ func TestCredentialsComeFromASecret(t *testing.T) {
 func TestAPasswordInAURLIsNeverShown(t *testing.T) {
 	f := parallel(t)
 	f.privateGit(gitserver.Options{Username: "deploy", Password: "right"})
-	app := f.app("app", "source: {url: '"+strings.Replace(f.repo.URL, "://", "://deploy:word-in-url@", 1)+"'}")
+	app := f.app("app", "source: {url: '"+strings.Replace(f.repo.URL, "://", "://deploy:in7-url@", 1)+"'}")
 
 	got := app.wait("a failure", func(s status) bool { return s.synced().Status == "False" })
 	app.waitEvent("Warning")
 
-	lacks(t, "status, Events and metrics", fmt.Sprint(got, app.events(), app.series()), "word-in-url")
-	equal(t, "log lines with the password", nil, grep(f.agent.log(), "word-in-url"))
+	lacks(t, "status, Events and metrics", fmt.Sprint(got, app.events(), app.series()), "in7-url")
+	equal(t, "log lines with the password", nil, grep(f.agent.log(), "in7-url"))
 }
 
 func TestSSHNeedsAKnownHostKey(t *testing.T) {

@@ -171,7 +171,7 @@ func TestValuesThatOneServiceAccountReadAreNotGivenToAnother(t *testing.T) {
 	f := parallel(t).asTenant()
 	f.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: strong}}")
 	f.grantTo(f.namespace, "strong", "configmaps, secrets")
-	f.create(secret("keys", map[string]string{"value": "value-of-keys"}))
+	f.create(secret("keys", map[string]string{"value": "of7keys"}))
 	f.commit(files{"a.yaml": template("{{ .App.Name }}", "{{ .Values.value }}")})
 	const from = "render: {valuesFrom: [{secretRef: {name: keys}, optional: true}]}"
 	f.app("strong", "{target: {serviceAccount: strong}, "+from+"}").waitSynced(f.head)
@@ -179,8 +179,8 @@ func TestValuesThatOneServiceAccountReadAreNotGivenToAnother(t *testing.T) {
 	weak := f.app("weak", "{"+asDeployer+", "+from+"}")
 
 	weak.waitFailed("Forbidden", "keys")
-	lacks(t, "what the App shows", weak.shownToTenant(), "value-of-keys")
-	f.wantValues(values{"strong": "value-of-keys"})
+	lacks(t, "what the App shows", weak.shownToTenant(), "of7keys")
+	f.wantValues(values{"strong": "of7keys"})
 }
 
 func TestForgedMarksAndStatusGiveATenantNothing(t *testing.T) {
