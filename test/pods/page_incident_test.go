@@ -94,10 +94,23 @@ func (i *incident) findTheLogLine() {
 	i.Look("log")
 
 	i.Click("#run-previous")
-	i.survivesReload("#run-previous[aria-current], #log", "Previous", crashLine)
+	i.waitPreviousLog()
+	i.Reload()
+	i.waitPreviousLog()
 	i.Click("#lines")
 	i.Press("fatal")
 	i.WaitCount("#log [data-key]", 1)
+}
+
+// waitPreviousLog reads again if the container has just restarted. For a moment the kubelet then names a run that it has removed.
+func (i *incident) waitPreviousLog() {
+	i.WaitText("#run-previous[aria-current]", "Previous")
+	eventually(i.t, "the log of the previous run", func() bool {
+		if strings.Contains(i.Text("#panel"), "unable to retrieve container logs") {
+			i.Click("#read-again")
+		}
+		return strings.Contains(i.Text("#log"), crashLine)
+	})
 }
 
 func (i *incident) lookAtTheObjects() {
